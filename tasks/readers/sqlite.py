@@ -29,11 +29,12 @@ from ranklake.tasks.storage.archives.names import is_compressed
 from ranklake.tasks.storage.folders import Storage
 
 _BATCH_ROWS = 65536
-# A large id that went through a float is another id.
+# ADBC guesses a column's type from its first rows, so each type has a value that stands for NULL.
 _CASTS = {
-    pl.Int64: "CAST({0} AS INTEGER)",
-    pl.Float64: "{0}",
-    pl.String: "CASE WHEN typeof({0}) <> 'real' THEN CAST({0} AS TEXT) END",
+    pl.Int64: f"coalesce(CAST({{0}} AS INTEGER), {NULL})",
+    pl.Float64: "CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL) ELSE -9e999 END",
+    # A large id that went through a float is another id.
+    pl.String: "CASE WHEN typeof({0}) IN ('real', 'null') THEN char(0) ELSE CAST({0} AS TEXT) END",
 }
 
 Columns = Mapping[str, tuple[str, Any]]
@@ -85,18 +86,9 @@ class Database:
         if table not in self.tables:
             return
         sources, types = zip(*columns.values(), strict=True)
-        selected = [*map(str.format, map(_CASTS.__getitem__, types), self._or_null(table, sources))]
-        rest = f'FROM "{self._stored(table)}" WHERE {where}'
-        if all(each is pl.Int64 for each in types):
-            # ADBC guesses a column's type from its first rows, so NULLs must not reach it.
-            whole = ", ".join(f"coalesce({each}, {NULL})" for each in selected)
-            yield from self._integer_columns(f"SELECT {whole} {rest}", columns)
-            return
-        self._plain.text_factory = _lenient_text  # text that may not be UTF-8 has to pass through Python
-        with self._naming_damage():
-            cursor = self._plain.execute(f"SELECT {', '.join(selected)} {rest}")
-            while rows := cursor.fetchmany(_BATCH_ROWS):
-                yield as_columns(rows, columns)
+        selected = map(str.format, map(_CASTS.__getitem__, types), self._or_null(table, sources))
+        query = f'SELECT {", ".join(selected)} FROM "{self._stored(table)}" WHERE {where}'
+        yield from self._stream(query, columns)
 
     def arrays(self, table: str, columns: Columns, where: str = "1") -> Arrays:
         return stacked(list(self.batches(table, columns, where)) or [as_columns([], columns)])
@@ -116,7 +108,7 @@ class Database:
             f"WHERE {name} IN ({', '.join(f'{each:d}' for each in among)}) AND {key} + {value} IS NOT NULL"
         )
         columns = typed(key=key, name=name, value=value)
-        return as_frame(stacked([as_columns([], columns), *self._integer_columns(query, columns)]))
+        return as_frame(stacked([as_columns([], columns), *self._stream(query, columns)]))
 
     def columns(self, table: str) -> set[str]:
         """In lower case."""
@@ -141,7 +133,7 @@ class Database:
                 self._plain.text_factory = _lenient_text
                 return self._plain.execute(query).fetchall()
 
-    def _integer_columns(self, query: str, names: Iterable[str]) -> Iterator[Arrays]:
+    def _stream(self, query: str, columns: Columns) -> Iterator[Arrays]:
         import pyarrow as pa  # slow to import, and runs of JSON traces never need it
 
         with self._naming_damage(pa.ArrowInvalid):
@@ -154,7 +146,8 @@ class Database:
                 statement.set_sql_query(query)
                 with pa.RecordBatchReader.from_stream(statement.execute_query()[0]) as batches:
                     for batch in batches:
-                        yield dict(zip(names, map(np.from_dlpack, batch.columns), strict=True))
+                        pairs = zip(columns.items(), batch.columns, strict=True)
+                        yield {name: _as_array(column, dtype) for (name, (_, dtype)), column in pairs}
 
     @contextmanager
     def _naming_damage(self, *others: type[Exception]) -> Iterator[None]:
@@ -170,6 +163,15 @@ class Database:
             yield
         except damage as error:
             raise CaptureError(f"{self.path}: the database is corrupt ({error})") from None
+
+
+def _as_array(column: Any, dtype: Any) -> Any:
+    if dtype is pl.String:
+        coded = column.view("binary").dictionary_encode()  # the text may not be UTF-8
+        texts = [None if each == b"\0" else _lenient_text(each) for each in coded.dictionary.to_pylist()]
+        return Coded(texts, np.from_dlpack(coded.indices).astype(np.int64))
+    numbers = np.from_dlpack(column)
+    return numbers if dtype is pl.Int64 else np.where(numbers == -np.inf, np.nan, numbers)
 
 
 def _newest_versions(tables: set[str]) -> dict[str, str]:
