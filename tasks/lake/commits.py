@@ -6,6 +6,7 @@ Each step can be repeated, so finishing the commit of a writer that is still ali
 
 import contextlib
 import logging
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import unquote
@@ -16,8 +17,8 @@ import msgspec
 from ranklake.tasks.errors import RanklakeError
 from ranklake.tasks.lake import layout
 from ranklake.tasks.lake import manifest as manifests
-from ranklake.tasks.lake.engine import write_parquet
-from ranklake.tasks.lake.loose_files import open_files
+from ranklake.tasks.lake.engine import Connection, open_cursor, parquet_source, write_parquet
+from ranklake.tasks.lake.loose_files import open_scratch
 from ranklake.tasks.lake.manifest import Manifest, newest_manifest
 from ranklake.tasks.storage.failures import describe
 from ranklake.tasks.storage.folders import Storage
@@ -137,21 +138,27 @@ def _renew_copies(lake: Storage, manifest: Manifest, files: set[str], are_stale:
     }
     dropped, due = present - copies.keys(), [path for path in copies if are_stale or path not in present]
     remove(lake, dropped)
-    lake.each(lambda path: _write_copy(lake, copies[path], path), due)
+    if due:
+        with open_scratch() as (connection, _):  # one for all, as to open it costs more than most copies
+            lake.each(lambda path: _write_copy(lake, copies[path], path, connection), due)
     if (dropped or due) and (newest := newest_manifest(lake, run)) and newest.number > manifest.number:
         _renew_copies(lake, newest, present | copies.keys(), True)  # ours may have overwritten its copies
 
 
-def _write_copy(lake: Storage, paths: list[str], destination: str) -> None:
+def _write_copy(lake: Storage, paths: list[str], destination: str, shared: Connection) -> None:
     """One file replaces another at once, so a glob finds the old rows or the new, and never both."""
     with contextlib.suppress(FileNotFoundError):  # a later commit has cleared them
         if len(paths) == 1:
             lake.write(destination, lake.read(paths[0]))
             return
         try:
-            with open_files(lake, paths) as (connection, scratch):
-                write_parquet(connection, "FROM stored", scratch / "all")
-                lake.write(destination, (scratch / "all").read_bytes())
+            with (
+                tempfile.TemporaryDirectory(prefix="ranklake-") as scratch,
+                open_cursor(shared) as connection,
+            ):
+                local, whole = [str(lake.fetch(path, Path(scratch))) for path in paths], Path(scratch, "all")
+                write_parquet(connection, f"FROM {parquet_source(local)}", whole)
+                lake.write(destination, whole.read_bytes())
         except duckdb.IOException:
             if all(lake.filesystem.exists(lake.path(path)) for path in paths):
                 raise

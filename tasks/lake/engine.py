@@ -24,6 +24,7 @@ _PARQUET = (
 FIXED_FILES = {"parquet_metadata_cache": "true", "validate_external_file_cache": "NO_VALIDATION"}
 # Each thread holds buffers that cannot spill. With 32 threads in 750 MB, a million rows run out of memory.
 _MB_PER_THREAD = 180
+_QUIET = "SET enable_progress_bar = false"
 _MEMORY_LIMIT_MB: ContextVar[int | None] = ContextVar("memory_limit_mb", default=None)
 
 
@@ -40,10 +41,15 @@ def limited_memory(megabytes: int) -> Iterator[None]:
 def open_duckdb(memory_limit_mb: int | None = None, /, **options: str | int) -> Connection:
     options.setdefault("async_threads", 0)  # they read ahead, which only a remote file repays
     connection = duckdb.connect(config={"autoinstall_known_extensions": False, **options})
-    connection.execute("SET enable_progress_bar = false")
+    connection.execute(_QUIET)
     if megabytes := memory_limit_mb or _MEMORY_LIMIT_MB.get():
         _limit(connection, megabytes, megabytes // _MB_PER_THREAD)
     return connection
+
+
+def open_cursor(connection: Connection) -> Connection:
+    """For another thread. It does not inherit the connection's own settings."""
+    return connection.cursor().execute(_QUIET)
 
 
 @contextmanager

@@ -21,19 +21,12 @@ def open_scratch() -> Iterator[tuple[Connection, Path]]:
         yield connection, Path(scratch)
 
 
-@contextlib.contextmanager
-def open_files(lake: Storage, paths: list[str]) -> Iterator[tuple[Connection, Path]]:
-    """A connection on which they are the view `stored`, and a scratch folder."""
-    with open_scratch() as (connection, scratch):
-        local = [str(lake.fetch(path, scratch)) for path in paths]
-        connection.execute(f"CREATE VIEW stored AS FROM {parquet_source(local)}")
-        yield connection, scratch
-
-
 def ask_files(lake: Storage, paths: list[str] | None, query: str) -> list[dict[str, Any]]:
-    """No rows if a file is missing or broken."""
+    """They are the view `stored`. No rows if a file is missing or broken."""
     with contextlib.suppress(FileNotFoundError, duckdb.IOException, duckdb.InvalidInputException):
         if paths:
-            with open_files(lake, paths) as (connection, _):
+            with open_scratch() as (connection, scratch):
+                local = [str(lake.fetch(path, scratch)) for path in paths]
+                connection.execute(f"CREATE VIEW stored AS FROM {parquet_source(local)}")
                 return fetch_records(connection, query)
     return []

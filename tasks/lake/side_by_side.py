@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from queue import SimpleQueue
 from typing import Any
 
-from ranklake.tasks.lake.engine import Connection
+from ranklake.tasks.lake.engine import Connection, open_cursor
 
 Submit = Callable[[Callable[[Connection], Any]], Future[Any]]
 _MOST_THREADS = 4
@@ -27,7 +27,7 @@ def side_by_side(connection: Connection) -> Iterator[Submit]:
 
     with ExitStack() as stack:
         for _ in range(count):
-            idle.put(stack.enter_context(connection.cursor()).execute("SET enable_progress_bar = false"))
+            idle.put(stack.enter_context(open_cursor(connection)))
         connection.execute("SET threads = 1")
         pool = ThreadPoolExecutor(count)
         stack.callback(pool.shutdown, cancel_futures=True)
