@@ -14,6 +14,9 @@ rule is left out for a server. A table that a Python step writes has a blank lin
 in the place of its query. A stored table of sql/ranks may have lines such as `-- requires: raw_links`, with
 or without a WHERE. In a batch that has none of those raw rows it is left empty, and its query is not run.
 
+`-- split: collectives.rank, collective_waits.rank` says that the query gives the same rows if it is run on
+one range of those columns after another. It is, once the first table has too many rows for the memory limit.
+
 Every analysis checks what the header promises: each NOT NULL and, of a public table of the whole job,
 
 - that its key is unique: `-- key: columns`, `-- key: none`, or else the ascending columns of `order`;
@@ -28,7 +31,7 @@ from functools import cache
 from importlib import resources
 
 _COLUMN = re.compile(r"(\w+) {2,}([A-Z]+(?:\[\])?)( NOT NULL)? {2,}(\S.*)")
-_LISTS = ("reads", "order", "needs", "key", "shares", "unbounded")
+_LISTS = ("reads", "order", "needs", "key", "shares", "unbounded", "split")
 _WRITTEN_BY_PYTHON = "-- Written by "
 _CONDITIONS = ("total", "saving", "requires")
 
@@ -56,6 +59,7 @@ class Model:
     key: tuple[str, ...] = ()
     shares: tuple[str, ...] = ()
     unbounded: tuple[str, ...] = ()
+    split: tuple[str, ...] = ()
     total: tuple[str, ...] = ()
     saving: tuple[str, ...] = ()
     requires: tuple[str, ...] = ()

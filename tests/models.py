@@ -10,9 +10,10 @@ from ranklake.sql.loader import run_models
 from ranklake.tasks.analysis.inputs import parameters_of
 from ranklake.tasks.ingest.convert.passes.by_rank import together
 from ranklake.tasks.ingest.convert.passes.steps import OF_TIMELINE, PASSES
+from ranklake.tasks.lake.building import build
 from ranklake.tasks.lake.engine import create_table, fetch_records, load_rows, open_duckdb
 from ranklake.tasks.lake.macros import define_macros
-from ranklake.tasks.lake.workspace import Workspace, build
+from ranklake.tasks.lake.workspace import Workspace
 
 MODELS = {model.name: model for model in run_models()}
 PARAMETERS = parameters_of(load_settings()) | {"steps": None, "source": "/job", "job": "job"}

@@ -1,6 +1,7 @@
 """A scratch DuckDB in which a stage builds the tables that it asks for, and stages those that are stored."""
 
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
@@ -11,14 +12,13 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
-import duckdb
-
 from ranklake.conf.settings import Settings
 from ranklake.sql.graph import Graph, Node, Step, spent_after_each
 from ranklake.sql.loader import stored_tables
 from ranklake.sql.model import Model
 from ranklake.sql.promises import breaking_rows_query, promises_of, screening_query
 from ranklake.tasks.lake.attempt import Attempt
+from ranklake.tasks.lake.building import build_in_pieces
 from ranklake.tasks.lake.engine import (
     FIXED_FILES,
     Connection,
@@ -34,6 +34,8 @@ from ranklake.tasks.lake.side_by_side import side_by_side
 # Below these, a query has too few row groups to use several threads, and memory needs no care.
 _SMALL_ROWS = 200_000
 _SMALL_FILE_BYTES = 2 << 20
+# Each piece scans its inputs again, so pieces grow with the memory limit.
+_ROWS_PER_MB = 2000
 
 
 @dataclass
@@ -46,6 +48,7 @@ class Workspace:
     parameters: Mapping[str, Any]
     part: str
     """Sets its files apart from those that other workspaces write for the same tables."""
+    rows_per_piece: int = sys.maxsize
     staged: Files = field(default_factory=dict)
     _attached: set[str] = field(default_factory=set)
     _attached_bytes: int = 0
@@ -91,7 +94,7 @@ class Workspace:
                 self.connection.execute(f'DROP TABLE IF EXISTS "{table}"')
 
     def run_model(self, model: Model) -> None:
-        build(self.connection, model, self.parameters)
+        build_in_pieces(self.connection, model, self.parameters, self.rows_per_piece)
         if model.columns:
             file = self.file_of(model.name)
             order = ", ".join(model.order) or "ALL"
@@ -143,16 +146,6 @@ def _wait_for(futures: Iterable[Future[None]]) -> None:
         future.result()
 
 
-def build(connection: Connection, model: Model, parameters: Mapping[str, Any]) -> None:
-    kind = "VIEW" if model.is_view else "TABLE"
-    bound = {name: parameters[name] for name in model.parameters}
-    try:
-        connection.execute(f'CREATE {kind} "{model.name}" AS {model.typed_query}', bound)
-    except duckdb.Error as error:
-        error.add_note(f"in the model {model.name}.sql")
-        raise
-
-
 @contextmanager
 def open_workspace(
     attempt: Attempt,
@@ -173,4 +166,5 @@ def open_workspace(
         )
         with connection:
             define_macros(connection)
-            yield Workspace(attempt, connection, Path(scratch), files, parameters, part)
+            rows_per_piece = settings.convert.memory_limit_mb * _ROWS_PER_MB
+            yield Workspace(attempt, connection, Path(scratch), files, parameters, part, rows_per_piece)

@@ -8,8 +8,8 @@ from ranklake.tasks.analysis.diagnose.replay import REPLAY_COLUMNS, REPLAY_READS
 from ranklake.tasks.analysis.diagnose.sample import SAMPLE_COLUMNS, sample_job
 from ranklake.tasks.analysis.diagnose.steps import load_cause_table
 from ranklake.tasks.analysis.diagnose.wording import WORDING_COLUMNS, word
+from ranklake.tasks.lake.building import build
 from ranklake.tasks.lake.engine import fetch_records, load_rows
-from ranklake.tasks.lake.workspace import build
 from tests.models import MODELS, PARAMETERS, Models
 
 

@@ -274,4 +274,5 @@ def test_each_of_four_ranks_moves_three_shards_whichever_size_is_recorded(op, si
     tables = Given().given("collectives", **members, **sizes).given("_matches", **members, match_id=1, op=op)
     match = {"match_id": 1, "step": 1, "group_id": "g", "members": 4, "is_complete": True, "transfer_ns": 9}
     tables.given("matched_collectives", **match, op=op, bytes=max(sizes.values()))
-    assert tables.given("ranks", rank=members["rank"]).rows("_route_samples", "moved_bytes") == [(300,)]
+    tables.given("ranks", rank=members["rank"]).build("_placements")
+    assert tables.rows("_route_samples", "moved_bytes") == [(300,)]

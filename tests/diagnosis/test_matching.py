@@ -98,7 +98,8 @@ def test_a_batchs_wait_for_its_other_peers_is_no_transfer():
     )
     peers = [(rank + side) % 6 for side in (1, -1) for rank in ring]
     tables.given("_message_peers", rank=ring * 2, event_id=1, peer_rank=peers).given("_job", world_size=6)
-    found = tables.build("_batch_transfers").rows("matched_collectives", "transfer_ns, is_complete")
+    tables.build("_batch_transfers", "_match_totals")
+    found = tables.rows("matched_collectives", "transfer_ns, is_complete")
     assert found == [(100, True)] * 6
 
 

@@ -1,15 +1,6 @@
 -- Collectives that are slower when overlapped with compute than the same message is alone.
 -- needs: transfer_times, training
--- reads: _advised_comms
-WITH compared AS (
-    SELECT
-        *,
-        median(transfer_ns) FILTER (unhidden_ns >= 0.9 * duration_ns) OVER alike AS alone_ns,
-        median(transfer_ns) FILTER (unhidden_ns < 0.9 * duration_ns) OVER alike AS beside_ns
-    FROM _advised_comms
-    WHERE is_measured AND bytes >= 1e6 * $small_message_mb AND synchronises(op)
-    WINDOW alike AS (PARTITION BY rank, group_id, op, bytes)
-)
+-- reads: _overlapped_transfers
 SELECT
     rank,
     sum(least(exposed_transfer_ns, weight * greatest(transfer_ns - alone_ns, 0))) AS cost_ns,
@@ -25,6 +16,6 @@ SELECT
     'P1' AS max_priority,
     'communications' AS look_at,
     list(DISTINCT key) AS subjects
-FROM compared
-WHERE unhidden_ns < 0.9 * duration_ns AND beside_ns >= $contention_ratio * alone_ns
+FROM _overlapped_transfers
+WHERE beside_ns >= $contention_ratio * alone_ns
 GROUP BY rank, group_id, op, bytes, alone_ns, beside_ns

@@ -1,27 +1,8 @@
 -- How far a rank's clock is ahead of another's, from the ends of their matched communications.
 -- One row per pair and step, and one with no step for all steps together.
--- reads: _matches_by_key, _comms
-WITH ends AS (
-    SELECT
-        step,
-        rank,
-        min(rank) OVER members AS other_rank,
-        end_ns - arg_min(end_ns, rank) OVER members AS ahead_ns,
-        op,
-        end_ns - start_ns AS duration_ns,
-        arg_min(end_ns - start_ns, rank) OVER members AS other_duration_ns,
-        op = 'send_recv' AND group_id IS NOT NULL AND min(op) OVER members = op AS is_batch,
-        -- Ends spread more in larger groups, and far more where the members' shares may be uneven.
-        10_000 * sqrt(count(*) OVER members) * CASE
-            WHEN is_p2p(op) OR op IN ('all_to_all', 'exchange') THEN 10
-            ELSE 1
-        END AS doubt_ns
-    FROM _matches_by_key
-    INNER JOIN _comms USING (rank, event_id)
-    WHERE synchronises(op) OR is_p2p(op)
-    WINDOW members AS (PARTITION BY match)
-),
-medians AS (
+-- reads: _match_ends
+-- split: _match_ends.rank
+WITH medians AS (
     SELECT
         step,
         rank,
@@ -37,8 +18,7 @@ medians AS (
         min(least(duration_ns, other_duration_ns)) FILTER (is_batch) AS transfer_ns,
         max(ends.ahead_ns - duration_ns) FILTER (is_batch) + transfer_ns AS low_ns,
         min(ends.ahead_ns + other_duration_ns) FILTER (is_batch) - transfer_ns AS high_ns
-    FROM ends
-    WHERE rank <> other_rank
+    FROM _match_ends AS ends
     GROUP BY GROUPING SETS ((step, rank, other_rank, doubt_ns), (rank, other_rank, doubt_ns))
 ),
 -- A buffered send ends long before a late receive, which drags the median. The two bounds still meet.

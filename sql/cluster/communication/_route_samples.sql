@@ -1,6 +1,6 @@
 -- Transfers, each with its route and the kind of transfer that it can be compared with. A route is a
 -- measured link, the two ends of a message, or a whole group. A kind is one operation, size and placement.
--- reads: _measured_links, _matches, _message_peers, collectives, matched_collectives, ranks, groups
+-- reads: _measured_links, _matches, _message_peers, _placements, matched_collectives, groups
 -- reads: _batch_transfers
 -- order: basis, group_id, rank_a, rank_b, step, op, match_id, time_ns
 -- basis        VARCHAR NOT NULL  As in link_speeds.
@@ -17,35 +17,13 @@
 -- bytes        BIGINT            Size of the message.
 -- moved_bytes  BIGINT            What each member sends, by the rules of nccl-tests.
 -- time_ns      BIGINT NOT NULL   Its time, without waiting.
-WITH placements AS (
-    SELECT
-        match_id,
-        min(rank) AS first_rank,
-        max(rank) AS last_rank,
-        list_sort(list(DISTINCT ranks.stage)) AS stages,
-        min(device_name) AS device_name,
-        min(meeting) AS meeting,
-        -- Some profilers record only the rank's own shard of what is gathered or scattered.
-        count(*) * max(CASE op WHEN 'all_gather' THEN in_bytes WHEN 'reduce_scatter' THEN out_bytes END)
-            AS whole_bytes,
-        CASE WHEN count(host_id) = count(*) THEN count(DISTINCT host_id) END AS hosts,
-        -- Where hosts are unknown, groups are comparable if they would span as many hosts of 4, 8 or 16.
-        coalesce(hosts::VARCHAR, concat_ws(
-            ' ', max(rank) - min(rank),
-            [min(rank) // size = max(rank) // size FOR size IN [4, 8, 16]]::VARCHAR
-        )) AS placement
-    FROM _matches
-    INNER JOIN (SELECT rank, event_id, in_bytes, out_bytes FROM collectives) USING (rank, event_id)
-    INNER JOIN ranks USING (rank)
-    GROUP BY match_id
-),
--- Of a batch, only what passes between these two counts.
-pairs AS (
+WITH pairs AS (
+    -- Of a batch, only what passes between these two counts.
     SELECT match_id, min(bytes) AS pair_bytes, greatest(min(directions), 1) AS directions
     FROM (
         SELECT match_id, sum_of_all(parts.bytes) AS bytes, count(DISTINCT is_send) AS directions
         FROM _matches
-        INNER JOIN placements USING (match_id)
+        INNER JOIN _placements USING (match_id)
         INNER JOIN _message_peers AS parts USING (rank, event_id)
         WHERE peer_rank = first_rank + last_rank - rank
         GROUP BY match_id, rank
@@ -64,9 +42,9 @@ transfers AS (
                 THEN split_part(meeting, ' part ', 1)
         END) AS purpose,
         CASE WHEN op = 'send_recv' THEN first_rank END AS rank_a,
-        CASE WHEN op = 'send_recv' THEN placements.last_rank END AS rank_b
+        CASE WHEN op = 'send_recv' THEN _placements.last_rank END AS rank_b
     FROM matched_collectives
-    INNER JOIN placements USING (match_id)
+    INNER JOIN _placements USING (match_id)
     LEFT JOIN pairs USING (match_id)
     LEFT JOIN (SELECT group_id, role, label FROM groups) USING (group_id)
     -- What passed while both ends waited for others would make its link look fast.

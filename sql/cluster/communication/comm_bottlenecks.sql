@@ -29,7 +29,8 @@ WITH members AS MATERIALIZED (
 meetings AS (
     SELECT
         match_id,
-        arg_max(rank, (wait_ns, -rank)) AS first_rank,
+        -- One number, as a key of two would be kept as text, which DuckDB cannot spill.
+        arg_max(rank, wait_ns::HUGEINT * (1 << 24) - rank) AS first_rank,
         arg_min(entry_ns, rank) AS entry_ns,
         min(rank) AS lowest_rank,
         bool_and(is_blocking) AS is_blocking

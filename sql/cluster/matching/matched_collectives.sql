@@ -1,6 +1,6 @@
 -- Collectives and send/receive pairs, matched across ranks. One row per match.
 -- Nobody finishes before the last member arrives, so the shortest duration is the transfer.
--- reads: _matches, _batch_transfers, raw_offsets, _job
+-- reads: _match_totals, _batch_transfers, _job
 -- order: match_id
 -- match_id     BIGINT NOT NULL   Unique within the run.
 -- step         BIGINT NOT NULL   Step number.
@@ -16,26 +16,6 @@
 -- last_rank    INTEGER           The rank that arrived last, which may itself have been kept waiting.
 -- margin_ns    BIGINT            How long after the last but one it arrived.
 -- max_wait_ns  BIGINT            The longest wait for it.
-WITH matches AS (
-    SELECT
-        match_id,
-        min(step) AS step,
-        min(group_id) AS group_id,
-        CASE WHEN is_p2p(min(op)) THEN 'send_recv' ELSE min(op) END AS op,
-        arg_min(start_ns, rank) AS start_ns,
-        min(rank) AS first_rank,
-        max(bytes) AS bytes,
-        count(*) AS members,
-        max(size) AS size,
-        min(duration_ns, 2) AS shortest,
-        max(duration_ns) AS longest_ns,
-        max(end_ns - offset_ns) - min(end_ns - offset_ns) AS end_spread_ns,
-        max(end_ns - offset_ns) - arg_min(end_ns - offset_ns, (duration_ns, rank)) AS left_early_ns,
-        arg_min(rank, (duration_ns, rank)) AS last_rank
-    FROM _matches
-    LEFT JOIN raw_offsets USING (rank, step)
-    GROUP BY match_id
-)
 SELECT
     match_id,
     step,
@@ -55,4 +35,4 @@ SELECT
     CASE WHEN transfer_ns IS NOT NULL THEN coalesce(later_rank, last_rank) END AS last_rank,
     coalesce(later_by_ns, shortest[2] - transfer_ns) AS margin_ns,
     longest_ns - transfer_ns AS max_wait_ns
-FROM matches LEFT JOIN _batch_transfers USING (match_id), _job
+FROM _match_totals LEFT JOIN _batch_transfers USING (match_id), _job

@@ -14,9 +14,9 @@ from ranklake.tasks.analysis.advice.own_files import OwnFile, parse_own_file, re
 from ranklake.tasks.analysis.advice.rules import ADVICE_COLUMNS, advice_inputs, input_of
 from ranklake.tasks.analysis.advice.steps import OwnSql, blaming
 from ranklake.tasks.analysis.graph import run_graph
+from ranklake.tasks.lake.building import build
 from ranklake.tasks.lake.engine import Connection, create_table, open_duckdb
 from ranklake.tasks.lake.macros import define_macros
-from ranklake.tasks.lake.workspace import build
 
 
 def load_own_sql(settings: Settings) -> list[OwnSql]:

@@ -9,10 +9,10 @@ from ranklake.sql.graph import Graph
 from ranklake.sql.loader import load_macros, load_queries, stored_tables
 from ranklake.tasks.analysis.compare.work import class_of, matches
 from ranklake.tasks.errors import RanklakeError
+from ranklake.tasks.lake.building import build
 from ranklake.tasks.lake.engine import Connection, create_table, load_rows, parquet_schema, parquet_source
 from ranklake.tasks.lake.loose_files import open_scratch
 from ranklake.tasks.lake.manifest import Files
-from ranklake.tasks.lake.workspace import build
 from ranklake.tasks.storage.folders import Storage
 
 _NEEDED = ("_step_means", "_costs", "_traits", "findings", "runs")
