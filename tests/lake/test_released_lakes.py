@@ -51,7 +51,8 @@ def broken_promises(lake, tables):
 @lakes(ARCHIVES)
 def test_the_faults_of_an_old_run_are_listed(lake, cli):
     (fault,) = json.loads(cli("faults", "slow", "--lake", lake, "--format", "json").stdout)
-    assert (fault["rank"], fault["device_index"]) == (SLOW_RANK, None)
+    has_index = "device_index" in written_tables(lake)["ranks"].columns  # the job has one host
+    assert (fault["rank"], fault["device_index"]) == (SLOW_RANK, SLOW_RANK if has_index else None)
     assert cli("faults", "slow", "--lake", lake, "--format", "hosts").stdout == f"{fault['host']}\n"
     assert cli("faults", "healthy", "--lake", lake, "--format", "hosts").stdout == ""
 
