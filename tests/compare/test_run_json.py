@@ -201,6 +201,7 @@ def test_throughput_needs_a_size_and_a_training_step(world_size, steps, rate):
     assert models.rows("runs", "tokens_per_s_per_device") == [(rate,)]
 
 
+@pytest.mark.slow
 def test_a_changed_file_reaches_the_lake_and_the_gate(cli, tmp_path):
     """1,300 tokens in 650 µs on two devices are a million a second and device."""
     source, lake, config = write_job(tmp_path / "job"), tmp_path / "lake", tmp_path / "config.toml"

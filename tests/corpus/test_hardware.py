@@ -63,6 +63,7 @@ def test_releases_and_pages_agree_and_the_basic_set_has_no_flops(corpus, name, l
         assert (profile.problems, {launch.flops for launch in profile.launches}) == ([], {None})
 
 
+@pytest.mark.slow
 def test_the_mcu_example_against_a_faster_twin(corpus, tmp_path):
     example = corpus / "musa" / "mcu-printed-example"
     (tmp_path / "twin").mkdir()

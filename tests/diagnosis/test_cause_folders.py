@@ -154,6 +154,7 @@ UNPRICED = {
 }
 
 
+@pytest.mark.slow
 def test_a_new_folder_is_named_priced_and_reported_and_a_fix_switched_off_loses_no_finding(tmp_path):
     package = shutil.copytree(PACKAGE, tmp_path / "code/ranklake")
     write(package / "sql/causes/slow_gelu", **TOY)

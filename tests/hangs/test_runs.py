@@ -68,6 +68,7 @@ def hung_trace(rank):
     return trace
 
 
+@pytest.mark.slow
 def test_a_run_whose_traces_hang_has_no_grade_and_keeps_a_deleted_dump(cli, tmp_path):
     source, lake = write_ranks(tmp_path / "job", map(hung_trace, range(4))), tmp_path / "lake"
     (source / "dump_0").write_bytes(pickled(dump({"0": [0, 1, 2, 3]}, 0, "0 all_reduce")))

@@ -91,6 +91,7 @@ def test_finishing_the_commit_of_a_live_writer_does_it_no_harm(lake, slower, mon
 
 
 @pytest.mark.parametrize("stage", ["summarise", "commit"])
+@pytest.mark.slow
 def test_a_prune_does_not_discard_the_analysis_that_it_overtakes(reference, lake, cli, monkeypatch, stage):
     original = getattr(pipeline, stage)
 
@@ -133,6 +134,7 @@ def test_an_unchanged_rerun_does_not_harm_a_live_writer(reference, lake, slower,
     assert rows(lake, STEP_AND_KERNEL) == NEW
 
 
+@pytest.mark.slow
 def test_a_poisonous_rank_costs_only_itself_and_is_tried_again(reference, tmp_path, monkeypatch, converted):
     lake = tmp_path / "lake"
     with monkeypatch.context() as patch:
@@ -183,6 +185,7 @@ def test_a_full_disk_gives_one_line_and_leaves_the_old_run(lake, slower, cli, mo
     assert_clean(lake)
 
 
+@pytest.mark.slow
 def test_a_really_full_scratch_disk_gives_one_line(lake, slower, tmp_path):
     small = tmp_path / "small"
     small.mkdir()

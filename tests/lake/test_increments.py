@@ -78,6 +78,7 @@ def test_other_code_rebuilds_the_summaries(reference, lake, monkeypatch):
     assert manifest_of(lake).number == 2
 
 
+@pytest.mark.slow
 def test_a_new_or_changed_baseline_is_compared_again(reference, lake, tmp_path):
     from ranklake.tasks.lake.baselines import pin
 
@@ -90,6 +91,7 @@ def test_a_new_or_changed_baseline_is_compared_again(reference, lake, tmp_path):
     assert rows(lake, "SELECT run, step_change FROM comparisons") == [("job", pytest.approx(0.25))]
 
 
+@pytest.mark.slow
 def test_summaries_are_rebuilt_without_the_raw_files_until_the_run_is_pruned(tmp_path, cli):
     job, lake = write_job(tmp_path / "job"), tmp_path / "lake"
     with without_diagnosis():

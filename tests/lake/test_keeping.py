@@ -197,6 +197,7 @@ def test_a_pruned_run_stays_as_it_is_when_some_files_have_expired(job, lake, cli
         kernels_to_commit(job, lake)
 
 
+@pytest.mark.slow
 def test_deleted_databases_and_kernel_profiles_keep_their_rows(tmp_path):
     job, lake = tmp_path / "job", tmp_path / "lake"
     outputs = ascend_files.database_form() | {"step_trace_time.csv": ascend_files.STEP_TRACE}

@@ -113,6 +113,7 @@ def download(uri, folder):
     return folder
 
 
+@pytest.mark.slow
 def test_aliyun_oss_gives_the_tables_of_a_local_folder_and_keeps_no_credential(
     bucket, store, endpoint, tmp_path, cli, monkeypatch
 ):

@@ -46,6 +46,7 @@ def test_everything_downstream_takes_it_for_communication(cli, source, tmp_path)
     assert summarised(source, lake).rows(KINDS) == [(rank, "comm") for rank in range(4)]
 
 
+@pytest.mark.slow
 def test_a_users_class_wins_and_a_rank_kept_from_then_is_not_compared(source, tmp_path):
     config, lake = tmp_path / "mine.toml", tmp_path / "lake"
     config.write_text("[kernel_classes.mine]\nkind = 'compute'\npatterns = ['acme::']\n")

@@ -85,6 +85,7 @@ def test_two_jobs_that_an_earlier_release_mixed_are_parted(tmp_path, ingest, mon
     assert rows(tmp_path / "lake", "SELECT min(duration_ns) FROM kernels WHERE run = 'job'") == [(80_000,)]
 
 
+@pytest.mark.slow
 def test_an_rl_job_from_the_command_line_and_at_night(tmp_path, cli, monkeypatch):
     job, lake, out = tmp_path / "runs/grpo-20260412", tmp_path / "lake", tmp_path / "out"
     small = ["--layers", 1, "--microbatches", 1, "--steps", 2, "--fault", "slow_device:ranks=3,factor=1.5"]

@@ -60,6 +60,7 @@ def test_with_no_dask_worker_left_analyze_says_so_and_gives_up(
         assert worker.wait() == -9
 
 
+@pytest.mark.slow
 def test_a_dask_worker_killed_midway_changes_no_table(
     api, scheduler, reference, tmp_path, batches_of_two, cli
 ):
