@@ -4,7 +4,11 @@ import pytest
 
 from ranklake.tasks.lake.engine import open_duckdb
 from ranklake.tasks.lake.macros import define_macros
+from tests.benchmarks.oversized import CASES, sound
+from tests.lakes import analysed
 from tests.models import Models
+from tests.readers.ascend_files import write_file
+from tests.traces import write_ranks
 
 SIZE = 50_000
 RANKS = f"(SELECT range::INTEGER AS rank FROM range({SIZE}))"
@@ -67,3 +71,16 @@ def test_messages_without_a_peer_pair_up_between_neighbours(models):
 def test_duckdb_has_no_more_threads_than_its_memory_can_serve(threads, megabytes, used):
     connection = open_duckdb(megabytes, threads=threads)
     assert connection.execute("SELECT current_setting('threads')").fetchall() == [(used,)]
+
+
+@pytest.mark.slow
+def test_a_trace_that_names_huge_groups_does_not_sink_the_run(tmp_path):
+    write_ranks(tmp_path / "job", map(sound, range(2)))
+    for path, content in CASES["2,000 groups of 2^18 ranks, by stride"](2).items():
+        write_file(tmp_path / "job" / path, content)
+    run = analysed(tmp_path / "job", tmp_path / "lake")
+    assert run.rows("SELECT rank FROM ranks WHERE status <> 'quarantined' ORDER BY rank") == [
+        (0,),
+        (1,),
+        (2,),
+    ]

@@ -1,7 +1,7 @@
 -- Each rank's place in the data, tensor, context and expert groups. One row per rank with a capture.
 -- reads: _rank_stages, groups, group_members, _reductions, capture_settings, captures
-WITH described AS (
-    -- Without the list of members, which a join would copy for each of them.
+WITH described AS MATERIALIZED (
+    -- Materialized without the list of members, which a join would copy for each of them.
     SELECT group_id, size, role, role_basis, members[2] - members[1] AS stride FROM groups
 ),
 memberships AS (
@@ -17,7 +17,7 @@ memberships AS (
     INNER JOIN described USING (group_id)
     LEFT JOIN _reductions USING (group_id)
     LEFT JOIN _rank_stages USING (rank)
-    WHERE member_index IS NOT NULL
+    WHERE member_index IS NOT NULL AND (stage IS NOT NULL OR rank IN (SELECT rank FROM captures))
     WINDOW members AS (PARTITION BY group_id)
 ),
 -- Groups of one dimension either nest, and the widest counts, or are the axes of a mesh, as HSDP's are.

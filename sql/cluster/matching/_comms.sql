@@ -5,12 +5,14 @@
 -- reads: collectives, step_time, ranks, groups, group_members, _messages, _ring_messages
 -- reads: _inferred_meetings
 WITH used AS (SELECT DISTINCT group_id FROM collectives WHERE group_id IS NOT NULL),
+-- Materialized, or DuckDB would copy the list of members through the join, once for each of them.
+spans AS MATERIALIZED (SELECT group_id, size, role, members[-1] - members[1] AS span FROM groups),
 rings AS (
     SELECT
         rank, has_direction,
         arg_min({id: group_id, size: size, role: role}, (role IS NULL, size, group_id)) AS ring
     FROM group_members
-    INNER JOIN (SELECT group_id, size, role, members[-1] - members[1] AS span FROM groups) USING (group_id),
+    INNER JOIN spans USING (group_id),
         (VALUES (true), (false)) AS kinds (has_direction)
     WHERE size > 1 AND CASE
         -- Tensor groups are made of consecutive ranks.

@@ -3,10 +3,19 @@
 from ranklake.tasks.ingest.convert.passes.arrays import NULL, Groups, Rows, at, last_until, place_of
 from ranklake.tasks.ingest.convert.passes.by_rank import Tables, rank_pass
 
+# Most of the runtime's calls launch nothing, and a long trace's would not fit in memory.
+_CALLS = """
+SELECT capture, launch_id, start_ns, * EXCLUDE (capture, launch_id, start_ns)
+FROM _launch_calls
+WHERE begins_graph OR ends_graph OR launch_id IN (
+    SELECT launch_id FROM raw_device UNION ALL SELECT launch_id FROM _launch_calls WHERE expects_kernel
+)
+"""
+
 
 @rank_pass(
     makes=["_launches"],
-    calls="SELECT capture, launch_id, start_ns, * EXCLUDE (capture, launch_id, start_ns) FROM _launch_calls",
+    calls=_CALLS,
     answers="SELECT capture, launch_id FROM raw_device WHERE launch_id IS NOT NULL",
 )
 def launches(calls: Rows, answers: Rows) -> Tables:
