@@ -17,8 +17,8 @@ import msgspec
 from ranklake.tasks.errors import RanklakeError
 from ranklake.tasks.lake import layout
 from ranklake.tasks.lake import manifest as manifests
-from ranklake.tasks.lake.engine import Connection, open_cursor, parquet_source, write_parquet
-from ranklake.tasks.lake.loose_files import open_scratch
+from ranklake.tasks.lake.engine import Connection, open_cursor, write_parquet
+from ranklake.tasks.lake.loose_files import fetched_source, open_scratch
 from ranklake.tasks.lake.manifest import Manifest, newest_manifest
 from ranklake.tasks.storage.failures import describe
 from ranklake.tasks.storage.folders import Storage
@@ -156,8 +156,8 @@ def _write_copy(lake: Storage, paths: list[str], destination: str, shared: Conne
                 tempfile.TemporaryDirectory(prefix="ranklake-") as scratch,
                 open_cursor(shared) as connection,
             ):
-                local, whole = [str(lake.fetch(path, Path(scratch))) for path in paths], Path(scratch, "all")
-                write_parquet(connection, f"FROM {parquet_source(local)}", whole)
+                whole = Path(scratch, "all")
+                write_parquet(connection, f"FROM {fetched_source(lake, paths, Path(scratch))}", whole)
                 lake.write(destination, whole.read_bytes())
         except duckdb.IOException:
             if all(lake.filesystem.exists(lake.path(path)) for path in paths):

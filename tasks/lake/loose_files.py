@@ -21,12 +21,16 @@ def open_scratch() -> Iterator[tuple[Connection, Path]]:
         yield connection, Path(scratch)
 
 
+def fetched_source(lake: Storage, paths: list[str], scratch: Path) -> str:
+    """What a query reads them from."""
+    return parquet_source([str(lake.fetch(path, scratch)) for path in paths])
+
+
 def ask_files(lake: Storage, paths: list[str] | None, query: str) -> list[dict[str, Any]]:
     """They are the view `stored`. No rows if a file is missing or broken."""
     with contextlib.suppress(FileNotFoundError, duckdb.IOException, duckdb.InvalidInputException):
         if paths:
             with open_scratch() as (connection, scratch):
-                local = [str(lake.fetch(path, scratch)) for path in paths]
-                connection.execute(f"CREATE VIEW stored AS FROM {parquet_source(local)}")
+                connection.execute(f"CREATE VIEW stored AS FROM {fetched_source(lake, paths, scratch)}")
                 return fetch_records(connection, query)
     return []
