@@ -79,7 +79,7 @@ def parse_own_file(connection: Connection, file: OwnFile) -> OwnModel:
     ((tree,),) = connection.execute("SELECT json_serialize_sql($1)", [query]).fetchall()
     reads = tuple(sorted(_tables_in(msgspec.json.decode(tree)) - {file.name}))
     own = OwnModel(**vars(model), bound=frozenset(statements[0].named_parameters))
-    return replace(own, query=query, reads=reads, is_view=False)
+    return replace(own, query=query, reads=reads, is_view=False, split=())
 
 
 def _tables_in(node: object) -> set[str]:
