@@ -28,6 +28,8 @@ from ranklake.tasks.storage.failures import describe
 from ranklake.tasks.storage.folders import Storage
 from ranklake.tasks.storage.names import as_text
 
+_OVERTAKEN = "analysed by another writer"
+
 
 @dataclass(frozen=True)
 class Round:
@@ -71,6 +73,8 @@ class Round:
         try:
             with self._telling_failures(subject):
                 outcome = self._analyse_and_tell(request, subject)
+                if outcome == _OVERTAKEN:  # that one may have begun before the job and owner were known
+                    outcome = self._analyse_and_tell(request, subject)
         finally:
             self._refresh_index()
         self.say(request.run, outcome)
@@ -109,12 +113,12 @@ class Round:
         if failures:
             raise min(failures, key=lambda each: each.exit_status)
         forget(self.lake, request.run, FAILED, UNUSABLE)
-        return "regressed" if "regressed" in outcomes else outcomes[0]
+        return next((each for each in (_OVERTAKEN, "regressed") if each in outcomes), outcomes[0])
 
     def _tell(self, request: Request, subject: Subject, told: list[str], error: RanklakeError | None) -> str:
         lake, run = self.lake, request.run
         if isinstance(error, ConflictError):
-            return "analysed by another writer"
+            return _OVERTAKEN
         if isinstance(error, NoDataError):
             if not isinstance(error, NoCaptureError):
                 self._tell_unusable(request, subject, error, told)

@@ -12,7 +12,7 @@ import requests
 from msgspec.structs import replace
 from pydantic import SecretStr
 
-from ranklake.tasks.errors import NoCaptureError, NoDataError, RanklakeError
+from ranklake.tasks.errors import ConflictError, NoCaptureError, NoDataError, RanklakeError
 from ranklake.tasks.ingest.discover.plan import discover
 from ranklake.tasks.lake.manifest import Origin, publish
 from ranklake.tasks.queries.faults import Finding, Place
@@ -84,6 +84,19 @@ def test_a_scan_keeps_what_the_trigger_said(run):
     assert work.scan(str(run.parent)) == {"named": "analysed"}
     work.job_ended(str(run), Announcement())
     assert (seen, len(events)) == (["llama"] * 3, 1)
+
+
+def test_a_trigger_that_a_scan_overtakes_still_labels_the_run_and_tells_its_owner(run):
+    def overtaken_once(request):
+        jobs.append(request.job)
+        adopt(request)
+        if len(jobs) == 1:
+            raise ConflictError("another writer committed first")
+
+    write_finding(run.parent / "lake", "41", "throttling")
+    jobs, (work, events) = [], service(run.parent / "lake", overtaken_once)
+    assert work.job_ended(str(run), Announcement(job="llama", owner="ann")) == "analysed"
+    assert (jobs, [payload["owner"] for _, payload in events]) == (["llama"] * 2, ["ann"])
 
 
 @pytest.mark.parametrize(

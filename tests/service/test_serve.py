@@ -41,6 +41,8 @@ def test_the_schedule_and_the_event_each_lead_to_a_run_with_its_artifact(api, re
         api.wait_for(is_listening)
         for labels in (["--job=007", "--owner={{ u1 }}"], []):
             assert cli("trigger", *labels, "--", announced).returncode == 0
+            # Or the run without labels might come first, and rightly be analysed again with them.
+            api.wait_for(lambda: list(lake.glob("_receipts/sources/*.json")))
         due, *_ = api.wait_for(lambda: api.flow_runs("ranklake-nightly", state=SCHEDULED))
         assert due["expected_start_time"].endswith("-01-01T04:30:00Z")
         # Rather than wait for that time, bring the run forward.
