@@ -1,23 +1,16 @@
 """Collects the converted batches, and narrows one that kills its worker down to the rank."""
 
-from collections.abc import Callable
-
 import duckdb
 
 from ranklake.flows.progress import show_progress
-from ranklake.flows.worker import WorkerDiedError
+from ranklake.flows.worker import Start, WorkerDiedError
 from ranklake.tasks.errors import RanklakeError
 from ranklake.tasks.ingest.convert.batch import Conversion
 from ranklake.tasks.lake.manifest import BatchRecord
 from ranklake.tasks.storage.failures import describe
 
-Pending = Callable[[], BatchRecord]
-"""Waits for the result of a batch that was started."""
 
-
-def convert_all(
-    conversions: list[Conversion], start: Callable[[list[Conversion]], list[Pending]]
-) -> list[BatchRecord]:
+def convert_all(conversions: list[Conversion], start: Start[Conversion, BatchRecord]) -> list[BatchRecord]:
     records: list[BatchRecord] = []
     failed_alone: set[tuple[int, ...]] = set()
     with show_progress("convert ranks", sum(len(each.batch.ranks) for each in conversions)) as advance:

@@ -1,4 +1,4 @@
-"""Converts batches on a Dask cluster whose workers may die, or be cut off from it or from the storage."""
+"""Runs batches and pieces on Dask, whose workers may die, or be cut off from it or from the storage."""
 
 import multiprocessing
 import sys
@@ -11,121 +11,126 @@ from typing import Any
 
 import loky
 from dask.base import annotate
-from distributed import KilledWorker
+from distributed import KilledWorker, get_worker
 from prefect.settings import PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED, temporary_settings
 from prefect_dask.task_runners import DaskTaskRunner
 
 from ranklake.conf.service import Service
-from ranklake.flows.batches import Pending
-from ranklake.flows.worker import WorkerDiedError, open_workers
+from ranklake.flows.worker import Work, WorkerDiedError, open_workers
 from ranklake.tasks.errors import RanklakeError
-from ranklake.tasks.ingest.convert.batch import Conversion
+from ranklake.tasks.ingest.convert.batch import Conversion, convert_batch
 from ranklake.tasks.lake.manifest import BatchRecord
+from ranklake.tasks.lake.piece_task import PieceTask, build_piece
+from ranklake.tasks.lake.table_parts import TableParts
 from ranklake.tasks.storage.failures import OutageError, describe
 
 _SCHEDULER = "the Dask scheduler of service.dask_scheduler"
 _FETCH_SECONDS = 30
-# When so many workers have failed to reach the storage for one batch, it is the storage that is at fault.
+# When so many workers have failed to reach the storage for one task, it is the storage that is at fault.
 _MOST_WORKERS_TRIED = 3
 
-Submit = Callable[[list[Conversion]], list[Any]]
+Submit = Callable[[list[Work]], list[Any]]
 """Gives Prefect's futures."""
 
 
-def convert_on_dask(conversion: Conversion) -> BatchRecord:
-    """In a process of its own, a rank that crashes cannot take the Dask worker and its other tasks along."""
+def do_on_dask(work: Work) -> BatchRecord | TableParts:
+    work = replace(work, attempt=work.attempt.apart())
+    if isinstance(work, PieceTask):
+        # A new process would cost as much as the piece. Dask clears a dead worker's folder.
+        return build_piece(replace(work, scratch=get_worker().local_directory))
+    # In a process of its own, a rank that crashes cannot take the Dask worker and its other tasks along.
     # A daemon may start no process, lest it leave orphans. Ours end with their parent.
     multiprocessing.current_process().daemon = False
-    with open_workers(loky.cpu_count()) as convert:  # one of a worker for each core, so it has one thread
-        return convert(replace(conversion, attempt=conversion.attempt.apart()))
+    with open_workers(loky.cpu_count(), convert_batch) as convert:  # one for each core, so it has one thread
+        return convert(work)
 
 
 @dataclass(eq=False)
-class _Batch:
+class _Task:
     submit: Callable[[], list[Any]]
     on_dask: Any = None
     only_on: set[str] | None = None
     outages: int = 0
-    outcome: Future[BatchRecord] = field(default_factory=Future)
+    outcome: Future[Any] = field(default_factory=Future)
 
 
 class Cluster(DaskTaskRunner):
     def __init__(self, service: Service) -> None:
         super().__init__(address=service.dask_scheduler)
         self._wait_seconds = service.dask_wait_seconds
-        self._unfinished: list[_Batch] = []
+        self._unfinished: list[_Task] = []
         self._without_storage: dict[str, OutageError] = {}
         try:
             self._dask: Any = self.client
         except (OSError, ValueError) as error:
             raise RanklakeError(f"cannot reach {_SCHEDULER}: {error}") from None
 
-    def start(self, submit: Submit, conversions: list[Conversion]) -> list[Pending]:
-        batches = [_Batch(partial(submit, [each])) for each in conversions]
-        for batch in batches:
-            self._send(batch, None)
-        self._unfinished += batches
-        return [partial(self._result_of, batch) for batch in batches]
+    def start(self, submit: Submit[Work], works: list[Work]) -> list[Callable[[], Any]]:
+        tasks = [_Task(partial(submit, [each])) for each in works]
+        for task in tasks:
+            self._send(task, None)
+        self._unfinished += tasks
+        return [partial(self._result_of, task) for task in tasks]
 
-    def _send(self, batch: _Batch, only_on: set[str] | None) -> None:
-        # The flow has checked the version. A worker that cannot reach Prefect can still convert.
+    def _send(self, task: _Task, only_on: set[str] | None) -> None:
+        # The flow has checked the version. A worker that cannot reach Prefect can still work.
         unchecked = temporary_settings({PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False})
         with unchecked, annotate(**{"workers": sorted(only_on)} if only_on else {}):
-            (future,) = batch.submit()
-        if batch.on_dask:
-            batch.on_dask.release()
-        batch.on_dask, batch.only_on = future.wrapped_future, only_on
+            (future,) = task.submit()
+        if task.on_dask:
+            task.on_dask.release()
+        task.on_dask, task.only_on = future.wrapped_future, only_on
 
-    def _result_of(self, batch: _Batch) -> BatchRecord:
+    def _result_of(self, task: _Task) -> Any:
         """An outage keeps the converted batches for the next analysis."""
         try:
-            while not batch.outcome.done():
+            while not task.outcome.done():
                 self._look_after_all()
         except (OSError, CancelledError) as error:
             raise OutageError(f"lost {_SCHEDULER}: {describe(error)}") from None
-        return batch.outcome.result()
+        return task.outcome.result()
 
     def _look_after_all(self) -> None:
         """Results are fetched as they come: Dask computes anew all those that a lost worker still held."""
         if ended := [each for each in self._unfinished if each.on_dask.done()]:
-            for batch in ended:
-                self._collect(batch)
+            for task in ended:
+                self._collect(task)
             self._unfinished = [each for each in self._unfinished if not each.outcome.done()]
             return
         workers = self._sound_workers()
-        for batch in self._unfinished:
-            if batch.only_on and batch.only_on.isdisjoint(workers):
-                self._send(batch, workers)
+        for task in self._unfinished:
+            if task.only_on and task.only_on.isdisjoint(workers):
+                self._send(task, workers)
         time.sleep(0.2)
 
-    def _collect(self, batch: _Batch) -> None:
-        if batch.on_dask.status in ("error", "cancelled"):  # Dask's own; the task's errors are in its state
+    def _collect(self, task: _Task) -> None:
+        if task.on_dask.status in ("error", "cancelled"):  # Dask's own; the task's errors are in its state
             try:
-                batch.on_dask.result()
+                task.on_dask.result()
             except KilledWorker:
-                batch.outcome.set_exception(WorkerDiedError("each Dask worker that converted it died"))
+                task.outcome.set_exception(WorkerDiedError("each Dask worker that worked on it died"))
             return
         try:
-            state = batch.on_dask.result(_FETCH_SECONDS)
+            state = task.on_dask.result(_FETCH_SECONDS)
         except TimeoutError:  # its worker is gone, and perhaps the last
             return
         result = state.result(raise_on_failure=False, _sync=True)
         if isinstance(result, OutageError):
-            self._move(batch, result)
+            self._move(task, result)
             return
-        batch.on_dask.release()
-        (batch.outcome.set_result if state.is_completed() else batch.outcome.set_exception)(result)
+        task.on_dask.release()
+        (task.outcome.set_result if state.is_completed() else task.outcome.set_exception)(result)
 
-    def _move(self, batch: _Batch, outage: OutageError) -> None:
+    def _move(self, task: _Task, outage: OutageError) -> None:
         """One machine may have lost its way to a storage that the others still reach."""
-        batch.outages += 1
-        if batch.outages == _MOST_WORKERS_TRIED:
+        task.outages += 1
+        if task.outages == _MOST_WORKERS_TRIED:
             raise outage
-        failed = self._dask.who_has([batch.on_dask]).get(batch.on_dask.key, ())
+        failed = self._dask.who_has([task.on_dask]).get(task.on_dask.key, ())
         self._without_storage.update(dict.fromkeys(failed, outage))
-        self._send(batch, self._sound_workers())
+        self._send(task, self._sound_workers())
         for worker in failed:
-            print(f"Dask worker {worker} cannot reach the storage. Another takes its batch.", file=sys.stderr)
+            print(f"Dask worker {worker} cannot reach the storage. Another takes its task.", file=sys.stderr)
 
     def _sound_workers(self) -> set[str]:
         workers = self._wait_for_workers()
@@ -134,7 +139,7 @@ class Cluster(DaskTaskRunner):
         raise self._without_storage[min(workers)]
 
     def _wait_for_workers(self) -> set[str]:
-        # The batches are submitted by now, as an adaptive cluster starts no worker before.
+        # The tasks are submitted by now, as an adaptive cluster starts no worker before.
         if workers := self._dask.nthreads():
             return set(workers)
         print(f"Dask has no worker. Waiting up to {self._wait_seconds:g} s for one.", file=sys.stderr)

@@ -1,10 +1,12 @@
 """The order of the stages, written once. A runner decides where each one runs."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
 from typing import Protocol, TypeVar
 
 from ranklake.flows.inspection import inspecting_in_processes
+from ranklake.flows.pieces import trying_twice
 from ranklake.tasks.analysis.advice.own_sql import load_own_sql
 from ranklake.tasks.analysis.changes import analysis_key
 from ranklake.tasks.analysis.commit import AnalysedRecording, Analysis, commit, require_usable_data
@@ -29,6 +31,7 @@ from ranklake.tasks.ingest.keep.ranks import keep_ranks
 from ranklake.tasks.ingest.recordings.split import Split, split_source
 from ranklake.tasks.lake.attempt import Attempt
 from ranklake.tasks.lake.engine import limited_memory
+from ranklake.tasks.lake.fan_out import StartPieces
 from ranklake.tasks.lake.manifest import BatchRecord, Files, newest_manifest
 from ranklake.tasks.lake.recordings import Recordings
 from ranklake.tasks.queries.render.recordings import render_recordings
@@ -44,6 +47,9 @@ class Runner(Protocol):
     def run(self, stage: Callable[..., Result], *arguments: object) -> Result: ...
 
     def convert(self, conversions: list[Conversion]) -> list[BatchRecord]: ...
+
+    def piece_workers(self, request: Request) -> AbstractContextManager[StartPieces | None]:
+        """None if a large job's models are best built in the stages' own process."""
 
 
 def run_pipeline(request: Request, runner: Runner) -> Analysis:
@@ -127,8 +133,10 @@ def _build_and_commit(request: Request, runner: Runner, plan: Plan) -> None:
         plan.earlier,
         plan.dumps,
     )
-    for stage in (validate, summarise, measure_hardware, diagnose, score_health, compare, check_results):
-        files = _together(files, runner.run(stage, inputs, files))
+    with runner.piece_workers(request) as start:
+        inputs = replace(inputs, start_pieces=start and trying_twice(start))
+        for stage in (validate, summarise, measure_hardware, diagnose, score_health, compare, check_results):
+            files = _together(files, runner.run(stage, inputs, files))
     runner.run(commit, request, attempt, files, batches, plan.origin)
 
 

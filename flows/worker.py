@@ -1,4 +1,4 @@
-"""Processes that convert batches, so that a crash ends neither the run nor another batch."""
+"""Processes that convert batches and build pieces, so that a crash ends neither the run nor other work."""
 
 import os
 import re
@@ -9,17 +9,21 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any, TypeVar
 
 import loky
 from loky.process_executor import TerminatedWorkerError
 
 from ranklake.flows.process import WORKER_ENVIRONMENT, prepare_worker, same_imports
 from ranklake.tasks.errors import RanklakeError
-from ranklake.tasks.ingest.convert.batch import Conversion, convert_batch
-from ranklake.tasks.lake.manifest import BatchRecord
+from ranklake.tasks.ingest.convert.batch import Conversion
+from ranklake.tasks.lake.piece_task import PieceTask
 from ranklake.tasks.storage.folders import Storage
 
-Converter = Callable[[Conversion], BatchRecord]
+Work = TypeVar("Work", Conversion, PieceTask)
+_Result = TypeVar("_Result")
+Start = Callable[[list[Work]], list[Callable[[], _Result]]]
+"""Gives a function for each work, which waits for its result."""
 
 
 class WorkerDiedError(Exception):
@@ -37,30 +41,30 @@ def _is_in_memory(conversion: Conversion) -> bool:
 
 
 @contextmanager
-def open_workers(count: int) -> Iterator[Converter]:
-    """A function that converts a batch, and that `count` threads may call at once."""
+def open_workers(count: int, do: Callable[[Work], _Result]) -> Iterator[Callable[[Work], _Result]]:
+    """A function that calls `do` in a process, and that `count` threads may call at once."""
     threads = max(loky.cpu_count() // count, 1)
     of_thread: dict[int, _Worker] = {}
     lock, is_closed = threading.Lock(), False
 
-    def convert(conversion: Conversion) -> BatchRecord:
-        if _is_in_memory(conversion):
-            return convert_batch(conversion)
+    def call(work: Work) -> _Result:
+        if isinstance(work, Conversion) and _is_in_memory(work):
+            return do(work)
         thread = threading.get_ident()
         try:
             with lock:
                 if is_closed:
-                    raise RanklakeError("the conversion was cancelled")
+                    raise RanklakeError("the analysis was cancelled")
                 worker = of_thread[thread] = of_thread.get(thread) or _Worker(threads)
-                future = worker.submit(replace(conversion, threads=threads))
+                future = worker.submit(do, replace(work, threads=threads))
             return future.result()
         except TerminatedWorkerError as error:
             with lock:
                 of_thread.pop(thread).stop()
-            raise WorkerDiedError(f"the process that converted it died ({_how_it_ended(error)})") from None
+            raise WorkerDiedError(f"the process that worked on it died ({_how_it_ended(error)})") from None
 
     try:
-        yield convert
+        yield call
     finally:
         with lock:
             is_closed = True
@@ -86,10 +90,10 @@ class _Worker:
         # Ours to remove, as a killed process cannot.
         self._scratch = tempfile.TemporaryDirectory(prefix="ranklake-", ignore_cleanup_errors=True)
         self._executor = process_pool(1, self._scratch.name, POLARS_MAX_THREADS=str(threads))
-        self._future: Future[BatchRecord] = Future()
+        self._future: Future[Any] = Future()
 
-    def submit(self, conversion: Conversion) -> Future[BatchRecord]:
-        self._future = self._executor.submit(convert_batch, conversion)
+    def submit(self, do: Callable[[Work], _Result], work: Work) -> Future[_Result]:
+        self._future = self._executor.submit(do, work)
         return self._future
 
     def stop(self) -> None:

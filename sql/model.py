@@ -14,8 +14,9 @@ rule is left out for a server. A table that a Python step writes has a blank lin
 in the place of its query. A stored table of sql/ranks may have lines such as `-- requires: raw_links`, with
 or without a WHERE. In a batch that has none of those raw rows it is left empty, and its query is not run.
 
-`-- split: collectives.rank, collective_waits.rank` says that the query gives the same rows if it is run on
-one range of those columns after another. It is, once the first table has too many rows for the memory limit.
+`-- split by rank: collectives, collective_waits`, after `reads`, says that the query gives the same rows if
+it is run on those tables' rows of some ranks at a time. The key may be several columns, and a table may be
+one that it reads through a view. Once the first table is large, the pieces run in turn, or as tasks.
 
 Every analysis checks what the header promises: each NOT NULL and, of a public table of the whole job,
 
@@ -31,7 +32,8 @@ from functools import cache
 from importlib import resources
 
 _COLUMN = re.compile(r"(\w+) {2,}([A-Z]+(?:\[\])?)( NOT NULL)? {2,}(\S.*)")
-_LISTS = ("reads", "order", "needs", "key", "shares", "unbounded", "split")
+_SPLIT = "split by "
+_LISTS = ("reads", "order", "needs", "key", "shares", "unbounded")
 _WRITTEN_BY_PYTHON = "-- Written by "
 _CONDITIONS = ("total", "saving", "requires")
 
@@ -60,6 +62,7 @@ class Model:
     shares: tuple[str, ...] = ()
     unbounded: tuple[str, ...] = ()
     split: tuple[str, ...] = ()
+    split_by: tuple[str, ...] = ()
     total: tuple[str, ...] = ()
     saving: tuple[str, ...] = ()
     requires: tuple[str, ...] = ()
@@ -71,6 +74,10 @@ class Model:
     @property
     def types(self) -> dict[str, str]:
         return {each.name: each.type for each in self.columns}
+
+    @property
+    def split_key(self) -> str:
+        return self.split_by[0] if len(self.split_by) == 1 else f"hash({', '.join(self.split_by)})"
 
     @property
     def parameters(self) -> set[str]:
@@ -98,6 +105,9 @@ def parse_model(name: str, text: str) -> Model:
             is_view = True
         elif value and label in lists:
             lists[label] += tuple(value.split(", ")) if label in _LISTS else (value,)
+        elif lists["reads"] and label.startswith(_SPLIT):
+            lists["split"] = tuple(value.split(", "))
+            lists["split_by"] = tuple(label.removeprefix(_SPLIT).split(", "))
         elif match := _COLUMN.fullmatch(line):
             columns.append(Column(match[1], match[2], bool(match[3]), match[4]))
         elif columns and line.startswith(" "):

@@ -1,7 +1,7 @@
 -- The communications of the steps in _advised_steps. Exposed and unprofiled times are per mean step.
 -- reads: collectives, _comm_exposures, collective_waits, matched_collectives, vendor_transfers, groups
 -- reads: _advised_steps
--- split: collectives.rank, _comm_exposures.rank, collective_waits.rank, vendor_transfers.rank
+-- split by rank: collectives, _comm_exposures, collective_waits, vendor_transfers
 WITH waits AS (
     SELECT rank, event_id, min(wait_ns) AS wait_ns, bool_and(is_complete) AS is_complete
     FROM collective_waits

@@ -1,5 +1,6 @@
 -- Ascend's kernels in the mean step, by family. Short ones are left out: their ratios show only start-up.
 -- reads: _core_kernels, _advised_steps, _rank_time
+-- split by rank: _core_kernels
 SELECT
     rank,
     operator,

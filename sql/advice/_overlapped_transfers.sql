@@ -1,6 +1,6 @@
 -- Large collectives that overlap compute, each with the median transfer of its kind alone and overlapped.
 -- reads: _advised_comms
--- split: _advised_comms.rank
+-- split by rank: _advised_comms
 SELECT
     rank, group_id, op, bytes, key, weight, transfer_ns, exposed_transfer_ns,
     median(transfer_ns) FILTER (unhidden_ns >= 0.9 * duration_ns) OVER alike AS alone_ns,

@@ -1,5 +1,6 @@
 -- Communication in the sampled steps, with waiting apart. One row per rank, step and kind of collective.
 -- reads: _sampled_steps, collectives, collective_waits, matched_collectives, _exposed_comms, groups
+-- split by rank: collectives, collective_waits, _exposed_comms
 WITH waits AS (
     -- A batch of a send and a receive is in two matches, and transfers for as long as the longer.
     SELECT rank, event_id, min(wait_ns) AS wait_ns

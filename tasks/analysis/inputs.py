@@ -14,6 +14,7 @@ from ranklake.tasks.ingest.discover.survey import LOST_CAPTURE
 from ranklake.tasks.ingest.keep.earlier import Earlier
 from ranklake.tasks.lake.attempt import Attempt
 from ranklake.tasks.lake.engine import Connection, load_rows
+from ranklake.tasks.lake.fan_out import StartPieces
 from ranklake.tasks.lake.workspace import Workspace
 from ranklake.tasks.readers.base import SourceFile
 from ranklake.tasks.readers.flight_recorder.discovery import DumpFile
@@ -31,6 +32,8 @@ class Inputs:
     own_sql: list[OwnSql]
     earlier: Earlier | None
     dumps: Sequence[DumpFile] = ()
+    start_pieces: StartPieces | None = None
+    """None if there are no workers to help."""
 
     @property
     def settings(self) -> Settings:

@@ -4,6 +4,7 @@ from ranklake.sql.loader import tables_of
 from ranklake.tasks.analysis.graph import run_graph
 from ranklake.tasks.analysis.inputs import Inputs
 from ranklake.tasks.analysis.validation import result_checks
+from ranklake.tasks.lake.fan_out import FanOut
 from ranklake.tasks.lake.manifest import Files
 from ranklake.tasks.lake.workspace import open_workspace
 
@@ -44,5 +45,7 @@ def _make(inputs: Inputs, files: Files, part: str, tables: list[str]) -> Files:
     if files.keys() >= set(tables):
         return {}
     with open_workspace(inputs.attempt, inputs.settings, files, inputs.parameters, part) as workspace:
+        if inputs.start_pieces:
+            workspace.fan_out = FanOut(workspace, inputs.settings, inputs.start_pieces)
         workspace.make(run_graph(inputs.own_sql), tables, inputs)
         return workspace.staged

@@ -43,8 +43,12 @@ def open_duckdb(memory_limit_mb: int | None = None, /, **options: str | int) -> 
     connection = duckdb.connect(config={"autoinstall_known_extensions": False, **options})
     connection.execute(_QUIET)
     if megabytes := memory_limit_mb or _MEMORY_LIMIT_MB.get():
-        _limit(connection, megabytes, megabytes // _MB_PER_THREAD)
+        _limit(connection, megabytes, threads_within(megabytes))
     return connection
+
+
+def threads_within(megabytes: int) -> int:
+    return max(megabytes // _MB_PER_THREAD, 1)
 
 
 def open_cursor(connection: Connection) -> Connection:
@@ -62,7 +66,7 @@ def other_memory_limit(connection: Connection, megabytes: int, usual_mb: int) ->
 
 
 def _limit(connection: Connection, megabytes: int, most_threads: int) -> None:
-    threads = f"least(current_setting('threads'), {max(most_threads, 1)})"
+    threads = f"least(current_setting('threads'), {most_threads})"
     connection.execute(f"SET threads = {threads}; SET memory_limit = '{megabytes}MB'")
 
 

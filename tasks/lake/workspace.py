@@ -3,7 +3,7 @@
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -29,7 +29,9 @@ from ranklake.tasks.lake.engine import (
 )
 from ranklake.tasks.lake.macros import define_macros
 from ranklake.tasks.lake.manifest import Files
+from ranklake.tasks.lake.pieces import through_views
 from ranklake.tasks.lake.side_by_side import side_by_side
+from ranklake.tasks.lake.table_parts import TableParts, reading_query
 
 # Below these, a query has too few row groups to use several threads, and memory needs no care.
 _SMALL_ROWS = 200_000
@@ -49,7 +51,10 @@ class Workspace:
     part: str
     """Sets its files apart from those that other workspaces write for the same tables."""
     rows_per_piece: int = sys.maxsize
+    fan_out: Callable[[Model], Callable[[], None] | None] = lambda _: None
+    """Starts a model that has a `split` elsewhere, if it can, and gives a function that waits for it."""
     staged: Files = field(default_factory=dict)
+    _fetched: dict[str, str] = field(default_factory=dict)
     _attached: set[str] = field(default_factory=set)
     _attached_bytes: int = 0
     _failed_checks: list[tuple[Any, ...]] = field(default_factory=list)
@@ -73,7 +78,7 @@ class Workspace:
 
         def run(model: Model, cursor: Connection) -> None:
             _wait_for(started[table] for table in model.reads if table in started)
-            replace(self, connection=cursor).run_model(model)
+            replace(self, connection=cursor).run_model(replace(model, split=()))
 
         with side_by_side(self.connection) as submit:
             for node in plan:
@@ -85,13 +90,25 @@ class Workspace:
             _wait_for(started.values())
 
     def _run_in_turn(self, plan: Sequence[Node], arguments: Sequence[object]) -> None:
+        views: dict[str, Model] = {}
+        started: dict[str, Callable[[], None]] = {}
         for node, spent in zip(plan, spent_after_each(plan), strict=True):
+            for table in [table for table in node.reads if table in started]:
+                started.pop(table)()
             if isinstance(node, Step):
                 node.run(self, *arguments)
-            else:
+            elif not node.split:
                 self.run_model(node)
+                if node.is_view and not node.columns:
+                    views[node.name] = node
+            elif wait := self.fan_out(model := through_views(node, views)):
+                started[node.name] = wait
+            else:
+                self.run_model(model)
             for table in set(spent) - self._attached:  # memory that is used again costs no page faults
                 self.connection.execute(f'DROP TABLE IF EXISTS "{table}"')
+        for wait in started.values():
+            wait()
 
     def run_model(self, model: Model) -> None:
         build_in_pieces(self.connection, model, self.parameters, self.rows_per_piece)
@@ -116,6 +133,12 @@ class Workspace:
             self._check(model, source)
         self.staged[model.name] = [self.attempt.stage(file, model.name, self.part)]
 
+    def adopt(self, model: Model, parts: TableParts) -> None:
+        """For a stored table whose files workers have staged."""
+        self.attach_parts(model.name, parts)
+        self._check(model, f'"{model.name}"')
+        self.staged[model.name] = parts.paths
+
     def store(self, table: str, rows: Iterable[Sequence[Any]]) -> None:
         """Stages rows that Python made, as a part of a stored table."""
         model = stored_tables()[table]
@@ -133,12 +156,23 @@ class Workspace:
 
     def attach(self, tables: Iterable[str]) -> None:
         """Only what is read is fetched."""
-        lake = self.attempt.lake
         for table in (self.given.keys() & tables) - self._attached:
-            paths = lake.each(lambda path: str(lake.fetch(path, self.scratch)), self.given[table])
-            self.connection.execute(f'CREATE VIEW "{table}" AS FROM {parquet_source(paths)}')
-            self._attached.add(table)
-            self._attached_bytes += sum(Path(path).stat().st_size for path in paths)
+            self.attach_parts(table, TableParts(self.given[table]))
+
+    def attach_parts(self, table: str, parts: TableParts, condition: str = "true") -> None:
+        files = self.fetch(parts.paths)
+        self.connection.execute(
+            f'CREATE VIEW "{table}" AS {reading_query(files, parts.types)} WHERE {condition}'
+        )
+        self._attached.add(table)
+        self._attached_bytes += sum(Path(file).stat().st_size for file in files)
+
+    def fetch(self, paths: list[str]) -> list[str]:
+        """The files of the lake, on this machine."""
+        lake, new = self.attempt.lake, [path for path in paths if path not in self._fetched]
+        files = lake.each(lambda path: str(lake.fetch(path, self.scratch)), new)
+        self._fetched.update(zip(new, files, strict=True))
+        return [self._fetched[path] for path in paths]
 
 
 def _wait_for(futures: Iterable[Future[None]]) -> None:
@@ -154,8 +188,9 @@ def open_workspace(
     parameters: Mapping[str, Any],
     part: str,
     threads: int | None = None,
+    temporary_folder: str | None = None,
 ) -> Iterator[Workspace]:
-    with tempfile.TemporaryDirectory(prefix="ranklake-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="ranklake-", dir=temporary_folder) as scratch:
         connection = open_duckdb(
             settings.convert.memory_limit_mb,
             temp_directory=str(Path(scratch) / "spill"),

@@ -16,7 +16,7 @@ GOOD = {
     "_gemms.sql": "FROM Kernels WHERE name = 'gemm' AND name <> '$name'",
     "titles.sql": "-- reads: findings\n-- title  VARCHAR  The title.\nSELECT title FROM findings",
     "_comms.sql": "SELECT count(*) AS scores FROM health",  # ranklake has a working table of this name
-    "scored.sql": "-- split: by stage, one day\nFROM _comms",
+    "scored.sql": "-- split by stage: one day\nFROM _comms",
     "rules/long_gemms.sql": """SELECT rank, gemm_ns / 4 AS cost_ns, 'GEMMs are <long>' AS title,
         'Shorten them.' AS action FROM gemm_time WHERE $min_cost_share < 1""",
     "rules/never.sql": "SELECT 'no' AS title FROM ranks WHERE rank > 0",

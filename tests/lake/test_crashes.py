@@ -142,7 +142,7 @@ def test_a_poisonous_rank_costs_only_itself_and_is_tried_again(reference, tmp_pa
         analyse(reference.job, lake, workers=2)
     ((rank, reason),) = rows(lake, "SELECT rank, reason FROM ranks WHERE status = 'quarantined'")
     assert rank == 2
-    assert "rank2.json: the process that converted it died (signal 9" in reason
+    assert "rank2.json: the process that worked on it died (signal 9" in reason
     assert rows(lake, "SELECT DISTINCT rank FROM kernels ORDER BY rank") == [(0,), (1,), (3,)]
     assert_clean(lake)
     analyse(reference.job, lake)

@@ -23,9 +23,9 @@ def test_the_flow_gives_the_lake_of_direct_and_publishes_the_report(
     def convert(conversion):
         if errors := failures.get(tuple(conversion.batch.ranks)):
             raise errors.pop()
-        return worker.convert_batch(conversion)
+        return runner.convert_batch(conversion)
 
-    monkeypatch.setattr(runner, "open_workers", lambda count: nullcontext(convert))
+    monkeypatch.setattr(runner, "open_workers", lambda *_: nullcontext(convert))
     monkeypatch.setattr(runner.convert_ranks, "retry_delay_seconds", 0)
     monkeypatch.setenv("RANKLAKE_SERVICE__WEBHOOK", "http://127.0.0.1:9/hunter2")
     lake = tmp_path / "lake"

@@ -1,6 +1,7 @@
 -- The compute between two communications, at a healthy device's speed and with nothing beside it.
 -- One row per rank, step and segment.
 -- reads: _aligned_operations, _slowness, _dispatches, ranks, step_time, _overlap_cost
+-- split by rank: _operations
 SELECT
     rank, stage, step, segment,
     bool_or(has_experts OR dispatches.segment IS NOT NULL) AS has_experts,

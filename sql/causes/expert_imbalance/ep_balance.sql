@@ -1,6 +1,7 @@
 -- How evenly the experts are loaded. One row per expert group, step and position.
 -- Each layer waits for its own busiest rank, so totals over a step would hide a hot spot that moves.
 -- reads: expert_loads
+-- split by group_id: expert_loads
 -- order: group_id, step, position
 -- group_id      VARCHAR NOT NULL  The expert group; "stage N" where the capture names none.
 -- step          BIGINT NOT NULL   Step number.

@@ -1,5 +1,6 @@
 -- Each rank's share of an expert computation. One row per expert group, step, position and rank.
--- reads: _expert_calls, _dispatches, groups, group_members, ranks, _compared_steps, _slowness, _step_speeds
+-- reads: _expert_work
+-- split by group_id: _expert_work
 -- order: group_id, step, position, rank
 -- group_id       VARCHAR NOT NULL  The expert group; "stage N" where the capture names none.
 -- step           BIGINT NOT NULL   Step number.
@@ -8,31 +9,7 @@
 -- relative_load  DOUBLE NOT NULL   Its load over the mean of the group's profiled members.
 -- basis          VARCHAR NOT NULL  shapes of expert calls, splits of all-to-alls, or time of kernels.
 -- layer          INTEGER           As in ep_balance.
-WITH declared AS (
-    SELECT rank, arg_min(group_id, (role_basis <> 'label', size, group_id)) AS group_id
-    FROM group_members
-    INNER JOIN groups USING (group_id)
-    WHERE role = 'ep' AND role_basis = 'label'
-    GROUP BY rank
-),
-dispatched AS (
-    SELECT rank, mode(group_id ORDER BY group_id) AS group_id
-    FROM (SELECT rank, group_id FROM _expert_calls UNION ALL SELECT rank, group_id FROM _dispatches)
-    GROUP BY rank
-),
-expert_groups AS (
-    SELECT rank, coalesce(declared.group_id, dispatched.group_id, 'stage ' || stage) AS group_id
-    FROM ranks
-    LEFT JOIN declared USING (rank)
-    LEFT JOIN dispatched USING (rank)
-),
-calls AS (
-    SELECT * EXCLUDE (group_id), count(*) OVER (PARTITION BY rank, step) AS calls FROM _expert_calls
-    UNION ALL BY NAME
-    SELECT rank, step, position, received_bytes
-    FROM _dispatches SEMI JOIN expert_groups USING (rank, group_id)
-),
-measured AS (
+WITH measured AS (
     SELECT
         group_id, step, position, rank, layer,
         count(*) OVER layer AS members,
@@ -42,14 +19,7 @@ measured AS (
         ratio(duration_ns / slowness, avg(duration_ns / slowness) OVER layer) AS by_usual_pace,
         ratio(duration_ns / pace, avg(duration_ns / pace) OVER layer) AS by_step_pace
     FROM (
-        SELECT *, if(slowness = 1 AND step_ratio >= $expert_imbalance_ratio, step_ratio, slowness) AS pace
-        FROM calls
-        SEMI JOIN _compared_steps USING (rank, step)
-        INNER JOIN expert_groups USING (rank)
-        INNER JOIN _slowness USING (rank, step)
-        LEFT JOIN (SELECT rank, step, compute_ratio AS step_ratio FROM _step_speeds WHERE basis = 'kernels')
-            USING (rank, step)
-        WHERE group_id IS NOT NULL
+        FROM _expert_work
         -- A rank that lost a call would have all its later positions shifted.
         QUALIFY calls IS NOT DISTINCT FROM max(calls) OVER (PARTITION BY group_id, step)
     )

@@ -1,6 +1,7 @@
 -- The compute kernels of the compared steps, as in _kernel_sites. Experts are left out, as padding hides
 -- how much work they have. Where they are uneven but not recognised, any kernel of unknown size may be theirs.
 -- reads: _kernel_sites, op_stats, _compared_steps, collectives, _dispatches
+-- split by rank: _kernel_sites, op_stats, collectives
 WITH sites AS MATERIALIZED (
     FROM _kernel_sites
     UNION ALL BY NAME

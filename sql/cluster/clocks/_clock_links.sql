@@ -1,7 +1,7 @@
 -- How far a rank's clock is ahead of another's, from the ends of their matched communications.
 -- One row per pair and step, and one with no step for all steps together.
 -- reads: _match_ends
--- split: _match_ends.rank
+-- split by rank: _match_ends
 WITH medians AS (
     SELECT
         step,

@@ -1,6 +1,7 @@
 -- How long after the lowest member's a communication ended, each on its own clock.
 -- One row per match and other member.
 -- reads: _matches_by_key, _comms
+-- split by group_id, step: _comms, _matches_by_key
 SELECT
     step,
     rank,
@@ -15,7 +16,7 @@ SELECT
         WHEN is_p2p(op) OR op IN ('all_to_all', 'exchange') THEN 10
         ELSE 1
     END AS doubt_ns
-FROM _matches_by_key
+FROM (SELECT match, rank, event_id FROM _matches_by_key)
 INNER JOIN _comms USING (rank, event_id)
 WHERE synchronises(op) OR is_p2p(op)
 WINDOW members AS (PARTITION BY match)

@@ -1,6 +1,6 @@
 -- The communications of the counted steps, each with its transfer time and its size by nccl-tests' rules.
 -- reads: collectives, _counted_steps, collective_waits, matched_collectives, groups, vendor_transfers
--- split: collectives.rank, collective_waits.rank, vendor_transfers.rank
+-- split by rank: collectives, collective_waits, vendor_transfers
 WITH waits AS (
     -- A batch of sends and receives has a match for each part, and transfers during the longest.
     SELECT rank, event_id, min(wait_ns) AS wait_ns, bool_and(is_complete) AS is_complete

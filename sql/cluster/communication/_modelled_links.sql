@@ -1,5 +1,6 @@
 -- Reductions and gathers as a ring, in which each member sends to the next.
 -- reads: collectives, step_time, groups, group_members, collective_waits, matched_collectives
+-- split by rank: collectives, collective_waits
 WITH calls AS (
     SELECT
         rank, collectives.step, collectives.group_id,

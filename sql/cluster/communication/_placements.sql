@@ -1,6 +1,6 @@
 -- Where the members of a matched communication are. One row per match.
 -- reads: _matches, collectives, ranks
--- split: _matches.match_id
+-- split by match_id: _matches
 SELECT
     match_id,
     min(rank) AS first_rank,

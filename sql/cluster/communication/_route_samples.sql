@@ -2,6 +2,7 @@
 -- measured link, the two ends of a message, or a whole group. A kind is one operation, size and placement.
 -- reads: _measured_links, _matches, _message_peers, _placements, matched_collectives, groups
 -- reads: _batch_transfers
+-- split by group_id, step: matched_collectives, _matches, _message_peers, _measured_links
 -- order: basis, group_id, rank_a, rank_b, step, op, match_id, time_ns
 -- basis        VARCHAR NOT NULL  As in link_speeds.
 -- group_id     VARCHAR NOT NULL  As in link_speeds.

@@ -1,6 +1,6 @@
 -- Communication in the mean member's mean step. One row per group and operation.
 -- reads: _collective_calls, _counted_steps, _timed_steps, _exposed_comms, groups
--- split: _collective_calls.group_id, _exposed_comms.group_id
+-- split by group_id: _collective_calls, _exposed_comms
 -- order: time_ns DESC, group_id, op
 -- group_id            VARCHAR           Process group; NULL where the profiler names none.
 -- role                VARCHAR           The group's role.

@@ -2,28 +2,9 @@
 -- of a stage are taken to share one, until their times say otherwise. A ring whose peers it does not name
 -- counts as one exchange among all members. NCCL names an all-to-all like a send, but a job of one stage
 -- sends no messages.
--- reads: collectives, step_time, ranks, groups, group_members, _messages, _ring_messages
--- reads: _inferred_meetings
-WITH used AS (SELECT DISTINCT group_id FROM collectives WHERE group_id IS NOT NULL),
--- Materialized, or DuckDB would copy the list of members through the join, once for each of them.
-spans AS MATERIALIZED (SELECT group_id, size, role, members[-1] - members[1] AS span FROM groups),
-rings AS (
-    SELECT
-        rank, has_direction,
-        arg_min({id: group_id, size: size, role: role}, (role IS NULL, size, group_id)) AS ring
-    FROM group_members
-    INNER JOIN spans USING (group_id),
-        (VALUES (true), (false)) AS kinds (has_direction)
-    WHERE size > 1 AND CASE
-        -- Tensor groups are made of consecutive ranks.
-        WHEN has_direction THEN coalesce(role = 'tp', span = size - 1)
-        -- Failing a label, it is the one group that nothing else is seen to use.
-        ELSE coalesce(role IN ('cp', 'ep'), group_id NOT IN (FROM used))
-    END
-    GROUP BY rank, has_direction
-    HAVING has_direction OR count(role) > 0 OR count(*) = 1
-),
-events AS (
+-- reads: collectives, step_time, ranks, groups, _messages, _ring_messages, _ring_groups, _inferred_meetings
+-- split by group_id, step: collectives
+WITH events AS (
     SELECT collectives.* REPLACE (CASE
         WHEN group_id IS NOT NULL THEN op
         WHEN has_direction OR ring.role = 'cp' THEN 'exchange'
@@ -34,7 +15,7 @@ events AS (
     END AS op), if(group_id IS NULL, ring, NULL) AS ring
     FROM collectives
     LEFT JOIN _ring_messages USING (rank, event_id)
-    LEFT JOIN rings USING (rank, has_direction)
+    LEFT JOIN _ring_groups USING (rank, has_direction)
     -- The receive stands for the exchange.
     WHERE NOT (group_id IS NULL AND has_direction IS NOT NULL AND collectives.op = 'send')
 )

@@ -1,5 +1,6 @@
 -- The matches by key that can be true: no member was done before another had begun, save a buffered send.
 -- reads: _matches_by_key, _aligned_comms
+-- split by group_id, step: _comms, _matches_by_key
 WITH refuted AS (
     SELECT match
     FROM _matches_by_key

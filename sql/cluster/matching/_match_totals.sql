@@ -1,6 +1,6 @@
 -- What the members of a matched communication have in common, and how their times differ. One row per match.
 -- reads: _matches, raw_offsets
--- split: _matches.match_id
+-- split by match_id: _matches
 SELECT
     match_id,
     min(step) AS step,

@@ -1,13 +1,14 @@
 -- Collectives matched again, by their aligned ends, in each series where members disagreed.
 -- The member with the most events is the reference for the others. One row per event, matched or not.
 -- reads: _aligned_comms, _confirmed_matches
+-- split by group_id, step: _comms, _confirmed_matches
 WITH events AS (
     SELECT
         *,
         hash(meeting, step, op, reference_rank) AS series,
         count(match) OVER (PARTITION BY match) AS members
     FROM _aligned_comms
-    LEFT JOIN _confirmed_matches USING (rank, event_id)
+    LEFT JOIN (SELECT match, rank, event_id FROM _confirmed_matches) USING (rank, event_id)
     WHERE synchronises(op) AND group_id IS NOT NULL
 ),
 broken AS MATERIALIZED (
@@ -42,7 +43,6 @@ SELECT
             ) = 1
             THEN anchors.match
     END AS match,
-    rank,
-    event_id
+    rank, event_id, group_id, step
 FROM broken
 ASOF LEFT JOIN anchors ON broken.series = anchors.series AND broken.end_ns >= nearest_from_ns

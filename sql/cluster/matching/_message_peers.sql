@@ -32,5 +32,8 @@ implied AS (
         ON own.rank = other.peer_rank AND own.step = other.step AND own.group_id = other.group_id
         AND own.nth = other.nth
 )
-SELECT *, count(*) OVER (PARTITION BY rank, event_id) AS batch_size
+SELECT
+    *,
+    count(*) OVER (PARTITION BY rank, event_id) AS batch_size,
+    row_number() OVER (PARTITION BY rank, step ORDER BY start_ns, event_id) AS nth
 FROM (FROM stated UNION ALL BY NAME FROM implied ANTI JOIN stated USING (rank, event_id, peer_rank))

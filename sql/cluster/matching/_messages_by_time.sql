@@ -14,6 +14,8 @@ lonely AS MATERIALIZED (
     SELECT
         rank,
         event_id,
+        group_id,
+        step,
         hash(group_id, step, reference_rank) AS series,
         coalesce(is_send::INTEGER * 2 - 1, 0) AS direction,
         start_ns - offset_ns AS start_ns,
@@ -36,7 +38,8 @@ anchors AS (
     FROM lonely
 ),
 choices AS MATERIALIZED (
-    SELECT own.rank, own.event_id, other.rank AS peer_rank, other.event_id AS peer_event_id
+    SELECT
+        own.rank, own.event_id, other.rank AS peer_rank, other.event_id AS peer_event_id, own.group_id, own.step
     FROM (SELECT *, unnest(peers) AS peer, -direction AS opposite FROM lonely) AS own
     ASOF JOIN anchors AS other
         ON own.series = other.series AND peer = other.rank AND opposite = other.direction

@@ -1,5 +1,6 @@
 -- How long each member waited in a matched communication. One row per match and rank.
 -- reads: _matches, matched_collectives
+-- split by rank: _matches
 -- order: rank, step, event_id, match_id
 -- rank      INTEGER NOT NULL  Global rank.
 -- step      BIGINT NOT NULL   Step number.

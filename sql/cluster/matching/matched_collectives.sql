@@ -1,6 +1,7 @@
 -- Collectives and send/receive pairs, matched across ranks. One row per match.
 -- Nobody finishes before the last member arrives, so the shortest duration is the transfer.
 -- reads: _match_totals, _batch_transfers, _job
+-- split by group_id, step: _match_totals
 -- order: match_id
 -- match_id     BIGINT NOT NULL   Unique within the run.
 -- step         BIGINT NOT NULL   Step number.

@@ -33,6 +33,11 @@ class Conversion:
     is_stopgap: bool = False
     """Its result stands in for one that could not be had, and is not to be reused."""
 
+    @property
+    def name(self) -> str:
+        ranks = self.batch.ranks
+        return f"ranks {ranks[0]}-{ranks[-1]}" if ranks else "no ranks"
+
     def only(self, ranks: list[int]) -> "Conversion":
         captures = {rank: self.batch.captures[rank] for rank in ranks}
         return replace(self, batch=replace(self.batch, captures=captures))
