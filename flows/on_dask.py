@@ -18,7 +18,7 @@ from prefect_dask.task_runners import DaskTaskRunner
 from ranklake.conf.service import Service
 from ranklake.flows.worker import Work, WorkerDiedError, open_workers
 from ranklake.tasks.errors import RanklakeError
-from ranklake.tasks.ingest.convert.batch import Conversion, convert_batch
+from ranklake.tasks.ingest.convert.batch import convert_batch
 from ranklake.tasks.lake.manifest import BatchRecord
 from ranklake.tasks.lake.piece_task import PieceTask, build_piece
 from ranklake.tasks.lake.table_parts import TableParts

@@ -77,9 +77,6 @@ CREATE MACRO plain_name(name, kind) AS
 -- Of a range, in one of the forms that sql/callers/frames.sql reads.
 CREATE MACRO may_name_module(name) AS name ^@ 'nn.Module: ' OR name ^@ '[pl][module]' OR name ^@ '{''Module'': ';
 
--- A value over its group's mean, if every member has one.
-CREATE MACRO share_of(value, known, members, mean) AS CASE WHEN known = members THEN ratio(value, mean) END;
-
 -- A fault that comes and goes belongs to one rank if it shows in half of its whole steps, and if, at the
 -- others' rate, hardly any of the ranks would be hit as often by chance (Chernoff's bound). Rarer ones are
 -- spikes.

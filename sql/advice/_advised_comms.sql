@@ -13,16 +13,15 @@ transits AS (
     FROM vendor_transfers
     GROUP BY ALL
 ),
-comms AS (
+comms AS MATERIALIZED (
     SELECT
-        rank, event_id, op, group_id, role, weight, duration_ns, transit_ns,
+        rank, step, event_id, op, group_id, role, weight, duration_ns, transit_ns,
         coalesce(greatest(in_bytes, out_bytes), moved_bytes) AS bytes,
         buffer_of(op, in_bytes, out_bytes, coalesce(groups.size, group_size), moved_bytes) AS buffer_bytes,
         coalesce(is_complete AND wait_ns IS NOT NULL, false) AS is_measured,
         duration_ns - coalesce(wait_ns, 0) AS shortest_ns,
         exposed_ns AS unhidden_ns,
-        -- Two that run at once share the time.
-        weight * least(1, ratio(exposed_comm_ns, sum(exposed_ns) OVER (PARTITION BY rank, step))) AS scale
+        hash(op, group_id, bytes) AS kind
     FROM collectives
     INNER JOIN _advised_steps USING (rank, step)
     INNER JOIN _comm_exposures USING (rank, event_id)
@@ -30,6 +29,13 @@ comms AS (
     LEFT JOIN transits USING (rank, event_id)
     LEFT JOIN groups USING (group_id)
 ),
+scales AS (
+    -- Two that run at once share the time.
+    SELECT rank, step, weight * least(1, ratio(exposed_comm_ns, unhidden_ns)) AS scale
+    FROM (SELECT rank, step, sum(unhidden_ns) AS unhidden_ns FROM comms GROUP BY ALL)
+    INNER JOIN _advised_steps USING (rank, step)
+),
+fastest AS (SELECT rank, kind, min(shortest_ns) AS fastest_ns FROM comms GROUP BY ALL),
 split AS (
     SELECT
         *,
@@ -43,13 +49,15 @@ split AS (
             WHEN waits_for_unprofiled THEN transit_ns
             WHEN bytes IS NULL THEN shortest_ns
             -- Some members were not profiled, so take the fastest call of this size: it waited least.
-            ELSE min(shortest_ns) OVER (PARTITION BY rank, group_id, op, bytes)
+            ELSE fastest_ns
         END AS transfer_ns
     FROM comms
+    INNER JOIN scales USING (rank, step)
+    INNER JOIN fastest USING (rank, kind)
 )
 SELECT
-    * EXCLUDE (shortest_ns, scale),
-    hash(op, group_id, bytes)::VARCHAR AS key,
+    * EXCLUDE (step, shortest_ns, fastest_ns, scale, kind),
+    kind::VARCHAR AS key,
     scale * least(unhidden_ns, transfer_ns) AS exposed_transfer_ns,
     scale * greatest(unhidden_ns - transfer_ns, 0) AS exposed_wait_ns,
     scale * if(waits_for_unprofiled, greatest(least(unhidden_ns, shortest_ns) - transfer_ns, 0), 0)

@@ -53,13 +53,18 @@ together AS (
         )
     QUALIFY slack_ns IS NOT NULL
 ),
-finishes AS (
+finishes AS NOT MATERIALIZED (
     SELECT
         rank, operation,
         aligned_ns + duration_ns AS end_ns,
         hash(reference_rank, step, closer, closer_remaining) AS op_key
     FROM _aligned_operations
     WHERE aligned_ns IS NOT NULL
+),
+preceded AS MATERIALIZED (
+    SELECT gaps.*, op_key
+    FROM gaps
+    INNER JOIN finishes AS own ON own.rank = gaps.rank AND own.operation = gaps.operation - 1
 ),
 candidates AS (
     SELECT rank, operation, last_ready.rank AS waited_for, last_ready.operation AS awaited_operation,
@@ -68,10 +73,9 @@ candidates AS (
     UNION ALL
     -- Or the gap ended just as another rank finished the operation that came before it.
     SELECT gaps.rank, gaps.operation, others.rank, others.operation, 'end', others.end_ns, false
-    FROM gaps
-    INNER JOIN finishes AS own ON own.rank = gaps.rank AND own.operation = gaps.operation - 1
-    ASOF JOIN finishes AS others
-        ON others.op_key = own.op_key AND others.end_ns <= gaps.aligned_ns + 3 * gaps.error_ns
+    FROM preceded AS gaps
+    ASOF JOIN (FROM finishes SEMI JOIN preceded USING (op_key)) AS others
+        ON others.op_key = gaps.op_key AND others.end_ns <= gaps.aligned_ns + 3 * gaps.error_ns
     WHERE gaps.aligned_ns - others.end_ns <= greatest(slack_ns, 0.05 * idle_ns)
 ),
 memberships AS (

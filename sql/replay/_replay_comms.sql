@@ -21,33 +21,54 @@ matches AS (
     INNER JOIN matched_collectives USING (match_id)
     WHERE transfer_ns IS NOT NULL
 ),
-matched AS (
-    SELECT
-        *,
-        op = 'send' AND match_id IS NOT NULL
-            AND max(start_ns) OVER (PARTITION BY match_id) - start_ns > duration_ns + $clock_slack_ms * 1e6
-            AS left_early
+matched AS MATERIALIZED (
+    SELECT * EXCLUDE (ordinal, transfer_ns), coalesce(transfer_ns, duration_ns) AS seen_ns
     FROM events
     LEFT JOIN matches USING (rank, event_id)
 ),
-members AS (
-    SELECT
-        * EXCLUDE (transfer_ns),
-        -- Only a late receive shows that sends of this size are buffered.
-        op = 'send' AND match_id IS NOT NULL AND duration_ns <= 2 * transfer_ns
-            AND bool_or(left_early) OVER (PARTITION BY bytes) AS is_buffered,
-        coalesce(transfer_ns, duration_ns) AS seen_ns,
-        CASE WHEN is_complete THEN seen_ns ELSE least(seen_ns, coalesce(
-            median(seen_ns) FILTER (is_complete) OVER (PARTITION BY call_site),
-            min(seen_ns) OVER (PARTITION BY call_site)
-        )) END AS capped_ns
+-- Only a late receive shows that sends of this size are buffered.
+buffered AS (
+    SELECT DISTINCT bytes AS buffered_bytes, true AS may_be_buffered
+    FROM (
+        FROM matched
+        WHERE is_p2p(op) AND match_id IS NOT NULL
+        QUALIFY op = 'send'
+            AND max(start_ns) OVER (PARTITION BY match_id) - start_ns > duration_ns + $clock_slack_ms * 1e6
+    )
+),
+caps AS (
+    SELECT call_site, coalesce(median(seen_ns) FILTER (is_complete), min(seen_ns)) AS cap_ns
     FROM matched
+    SEMI JOIN (FROM matched WHERE is_complete IS NOT true) USING (call_site)
+    GROUP BY call_site
+),
+members AS NOT MATERIALIZED (
+    SELECT
+        matched.*,
+        op = 'send' AND match_id IS NOT NULL AND duration_ns <= 2 * seen_ns AND may_be_buffered IS true
+            AS is_buffered,
+        coalesce(match_id, -1 - node) AS meeting,
+        if(is_buffered, -1 - node, meeting) AS transfer_key
+    FROM matched
+    LEFT JOIN buffered ON bytes IS NOT DISTINCT FROM buffered_bytes
+),
+meetings AS (
+    SELECT
+        coalesce(match_id, -1 - node) AS meeting,
+        min(rank) AS rank_a,
+        max(rank) AS rank_b,
+        min(if(is_complete, seen_ns, least(seen_ns, cap_ns)))::DOUBLE AS transfer_ns
+    FROM matched
+    LEFT JOIN caps USING (call_site)
+    GROUP BY meeting
+),
+transfers AS (
+    SELECT transfer_key, row_number() OVER (ORDER BY transfer_key) - 1 AS transfer
+    FROM (SELECT DISTINCT transfer_key FROM members)
 )
 SELECT
-    *,
-    dense_rank() OVER (ORDER BY if(match_id IS NULL OR is_buffered, -1 - node, match_id)) - 1 AS transfer,
-    min(rank) OVER together AS rank_a,
-    max(rank) OVER together AS rank_b,
-    (min(capped_ns) OVER together)::DOUBLE AS transfer_ns
+    node, rank, event_id, stage, step, op, group_id, comm_type, call_site, match_id, is_buffered, transfer,
+    rank_a, rank_b, transfer_ns
 FROM members
-WINDOW together AS (PARTITION BY coalesce(match_id, -1 - node))
+INNER JOIN meetings USING (meeting)
+INNER JOIN transfers USING (transfer_key)

@@ -234,6 +234,7 @@ def test_time_in_transfers_that_nothing_can_judge_is_unchecked(routes, options, 
     tables.given("_comm_exposures", rank=0, event_id=[1, 2], exposed_ns=30 * MS)
     tables.given("collective_waits", rank=0, event_id=1, match_id=0)
     tables.given("matched_collectives", match_id=0, is_complete=True, transfer_ns=50 * MS)
+    tables.build("_transfer_checks", "_unchecked_steps")
     # One of the two steps has 30 ms of it.
     assert tables.rows("_unchecked_links") == [(15 * MS if reason else 0, reason)]
     assert reason is None or reason in load_causes()["slow_link"].reasons
@@ -246,7 +247,7 @@ def test_a_hidden_transfer_is_unchecked_by_what_it_slows_the_compute_beside_it()
     tables = transfers({RING: [50]}).given("_overlap_cost", overlap_cost=0.12)
     call = {"rank": 0, "event_id": 1}
     tables.given("collectives", **call, group_id="g", step=1, duration_ns=50 * MS, is_leftover=False)
-    tables.given("_comm_exposures", **call, exposed_ns=0)
+    tables.given("_comm_exposures", **call, exposed_ns=0).build("_transfer_checks", "_unchecked_steps")
     assert tables.rows("_unchecked_links", "unchecked_ns") == [(2 * MS,)]  # 6 ms in one of three steps
 
 

@@ -94,7 +94,7 @@ def test_experts_are_not_hot_on_a_device_that_is_slow_in_that_step(compute_ratio
     tables.given("_slowness", **steps, slowness=1)
     tables.given("_step_speeds", **steps, basis="kernels", compute_ratio=[1, compute_ratio])
     tables.given("_expert_calls", **steps, position=0, group_id="ep", duration_ns=[25, 75])
-    assert tables.build("expert_loads").rows("ep_balance", "imbalance") == [(imbalance,)]
+    assert tables.build("_expert_work", "expert_loads").rows("ep_balance", "imbalance") == [(imbalance,)]
 
 
 def test_more_tokens_in_a_step_do_not_make_even_experts_uneven():
@@ -103,7 +103,7 @@ def test_more_tokens_in_a_step_do_not_make_even_experts_uneven():
     tables.given("_slowness", **steps, slowness=1)
     tables.given("_step_speeds", **steps, basis="kernels", compute_ratio=[1, 1.5])
     tables.given("_expert_calls", **steps, position=0, group_id="ep", duration_ns=50)
-    assert tables.build("expert_loads").rows("ep_balance", "imbalance") == [(1,)]
+    assert tables.build("_expert_work", "expert_loads").rows("ep_balance", "imbalance") == [(1,)]
 
 
 @pytest.mark.parametrize(

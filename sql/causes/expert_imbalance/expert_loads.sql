@@ -9,29 +9,28 @@
 -- relative_load  DOUBLE NOT NULL   Its load over the mean of the group's profiled members.
 -- basis          VARCHAR NOT NULL  shapes of expert calls, splits of all-to-alls, or time of kernels.
 -- layer          INTEGER           As in ep_balance.
-WITH measured AS (
-    SELECT
-        group_id, step, position, rank, layer,
-        count(*) OVER layer AS members,
-        share_of(elements, count(elements) OVER layer, members, avg(elements) OVER layer) AS by_shapes,
-        share_of(received_bytes, count(received_bytes) OVER layer, members, avg(received_bytes) OVER layer)
-            AS by_splits,
-        ratio(duration_ns / slowness, avg(duration_ns / slowness) OVER layer) AS by_usual_pace,
-        ratio(duration_ns / pace, avg(duration_ns / pace) OVER layer) AS by_step_pace
-    FROM (
-        FROM _expert_work
-        -- A rank that lost a call would have all its later positions shifted.
-        QUALIFY calls IS NOT DISTINCT FROM max(calls) OVER (PARTITION BY group_id, step)
-    )
-    WINDOW layer AS (PARTITION BY group_id, step, position)
-    QUALIFY members > 1
+WITH counted AS NOT MATERIALIZED (
+    SELECT work.*, duration_ns / slowness AS usual_ns, duration_ns / pace AS paced_ns
+    FROM _expert_work AS work
+    -- A rank that lost a call would have all its later positions shifted.
+    INNER JOIN (SELECT group_id, step, max(calls) AS most FROM _expert_work GROUP BY ALL) USING (group_id, step)
+    WHERE calls IS NOT DISTINCT FROM most
 ),
--- A rank that is slow in one step may have a spike, which slows its experts too, or more tokens, which the
--- all-to-all spreads. Only what is uneven either way counts.
-shares AS (
-    SELECT *, if(max(by_step_pace) OVER layer < max(by_usual_pace) OVER layer, by_step_pace, by_usual_pace) AS by_time
-    FROM measured
-    WINDOW layer AS (PARTITION BY group_id, step, position)
+layers AS MATERIALIZED (
+    SELECT
+        group_id, step, position,
+        sum_of_all(elements) / count(*) AS mean_elements,
+        sum_of_all(received_bytes) / count(*) AS mean_bytes,
+        -- A rank that is slow in one step may have a spike, which slows its experts too, or more tokens, which
+        -- the all-to-all spreads. Only what is uneven either way counts.
+        ratio(max(paced_ns), avg(paced_ns)) < ratio(max(usual_ns), avg(usual_ns)) AS is_paced,
+        if(is_paced, avg(paced_ns), avg(usual_ns)) AS mean_ns,
+        ratio(max(elements), mean_elements) AS shapes,
+        ratio(max(received_bytes), mean_bytes) AS splits,
+        ratio(if(is_paced, max(paced_ns), max(usual_ns)), mean_ns) AS time
+    FROM counted
+    GROUP BY group_id, step, position
+    HAVING count(*) > 1
 ),
 -- Padded buffers have the same shape on every rank. Then only the splits, or the time, show the load.
 bases AS (
@@ -45,16 +44,17 @@ bases AS (
             WHEN count(splits) > 0 THEN 'splits'
             ELSE 'time'
         END AS basis
-    FROM (
-        SELECT group_id, max(by_shapes) AS shapes, max(by_splits) AS splits, max(by_time) AS time
-        FROM shares
-        GROUP BY group_id, step, position
-    )
+    FROM layers
     GROUP BY group_id
 )
 SELECT
-    *,
-    CASE basis WHEN 'shapes' THEN by_shapes WHEN 'splits' THEN by_splits ELSE by_time END AS relative_load
-FROM shares
+    group_id, step, position, rank, layer, basis,
+    CASE basis
+        WHEN 'shapes' THEN ratio(elements, mean_elements)
+        WHEN 'splits' THEN ratio(received_bytes, mean_bytes)
+        ELSE ratio(if(is_paced, paced_ns, usual_ns), mean_ns)
+    END AS relative_load
+FROM counted
+INNER JOIN layers USING (group_id, step, position)
 INNER JOIN bases USING (group_id)
 WHERE relative_load IS NOT NULL

@@ -1,5 +1,6 @@
 -- What each transfer would take if the slow links were repaired.
 -- reads: _route_times, link_speeds
+-- split by group_id: _route_times
 SELECT
     times.basis, times.group_id, route, step, op, match_id, time_ns,
     least(time_ns, CASE

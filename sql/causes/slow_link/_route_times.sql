@@ -1,6 +1,7 @@
 -- Each transfer's time beside what it should take: on other routes, in the baseline run, in its own route's
 -- quick steps, and by the hardware's rating.
 -- reads: _route_samples, _peer_paces, _steady_paces, _baseline_paces, _rated_speeds
+-- split by group_id: _route_samples
 WITH samples AS (
     SELECT *, route_of(group_id, rank_a, rank_b) AS route, coalesce(bytes, 1) AS units FROM _route_samples
 )

@@ -2,19 +2,23 @@
 -- The member with the most events is the reference for the others. One row per event, matched or not.
 -- reads: _aligned_comms, _confirmed_matches
 -- split by group_id, step: _comms, _confirmed_matches
-WITH events AS (
-    SELECT
-        *,
-        hash(meeting, step, op, reference_rank) AS series,
-        count(match) OVER (PARTITION BY match) AS members
+WITH events AS NOT MATERIALIZED (
+    SELECT *, hash(meeting, step, op, reference_rank) AS series
     FROM _aligned_comms
-    LEFT JOIN (SELECT match, rank, event_id FROM _confirmed_matches) USING (rank, event_id)
     WHERE synchronises(op) AND group_id IS NOT NULL
 ),
-broken AS MATERIALIZED (
+keyed AS MATERIALIZED (
+    SELECT series, rank, match
     FROM events
-    WHERE series IN (SELECT series FROM events GROUP BY series HAVING min(members) < count(DISTINCT rank))
+    LEFT JOIN (SELECT match, rank, event_id FROM _confirmed_matches) USING (rank, event_id)
 ),
+disputed AS (
+    SELECT series
+    FROM (SELECT series, count(match) AS members FROM keyed GROUP BY series, match)
+    INNER JOIN (SELECT series, count(DISTINCT rank) AS ranks FROM keyed GROUP BY series) USING (series)
+    WHERE members < ranks
+),
+broken AS MATERIALIZED (FROM events SEMI JOIN disputed USING (series)),
 lenders AS (
     SELECT series, arg_max(rank, (calls, -rank)) AS rank
     FROM (SELECT series, rank, count(*) AS calls FROM broken GROUP BY ALL)

@@ -24,7 +24,10 @@ SELECT
     step_ns,
     (SELECT count(DISTINCT step) FROM step_time WHERE is_whole) AS whole_steps,
     CASE WHEN ranks_usable > 1 THEN ratio(
-        (SELECT count(DISTINCT (rank, event_id)) FROM _matches), (SELECT count(*) FROM _comms)
+        -- Only a batch of sends and receives is in several matches.
+        (SELECT count(*) FROM _matches WHERE NOT is_p2p(op))
+            + (SELECT count(DISTINCT (rank, event_id)) FROM _matches WHERE is_p2p(op)),
+        (SELECT count(*) FROM _comms)
     ) END AS matched_share,
     (SELECT min(start_ns) FROM step_time) AS start_ns,
     $source AS source,
