@@ -67,8 +67,9 @@ class Cluster(DaskTaskRunner):
 
     def start(self, submit: Submit[Work], works: list[Work]) -> list[Callable[[], Any]]:
         tasks = [_Task(partial(submit, [each])) for each in works]
+        only_on = self._sound_workers() if self._without_storage else None
         for task in tasks:
-            self._send(task, None)
+            self._send(task, only_on)
         self._unfinished += tasks
         return [partial(self._result_of, task) for task in tasks]
 

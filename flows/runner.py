@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextvars import copy_context
 from functools import cache, partial
 from typing import Any
 
@@ -86,8 +87,10 @@ def _on_dask(service: Service, mapped: Any) -> Iterator[Start[Any, Any]]:
         cluster = stack.enter_context(Cluster(service))
         return partial(cluster.start, partial(_map, cluster, mapped, do_on_dask))
 
+    # From within a stage's task, Prefect would send all that task's parameters along with each piece.
+    in_flow = copy_context().run
     with ExitStack() as stack:
-        yield lambda works: connect()(works)
+        yield lambda works: [partial(in_flow, result) for result in in_flow(connect(), works)]
 
 
 def _map(runner: Any, mapped: Any, do: Callable[[Work], object], works: list[Work]) -> list[Any]:

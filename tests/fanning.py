@@ -1,9 +1,11 @@
-"""Makes a small job fan its models out as a large one does."""
+"""Makes a small job fan its models out as a large one does. As a program, it is `ranklake` doing so."""
 
+import sys
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from unittest.mock import patch
 
+from ranklake.flows import cli
 from ranklake.flows.direct import DirectRunner
 from ranklake.tasks.lake import fan_out
 from ranklake.tasks.lake.piece_task import build_piece
@@ -37,3 +39,8 @@ def pieces_in_this_process():
 
     with patch.object(DirectRunner, "piece_workers", lambda *_: nullcontext(start)):
         yield started
+
+
+if __name__ == "__main__":
+    with as_if_large(4):
+        sys.exit(cli.run(sys.argv[1:]))

@@ -34,7 +34,8 @@ totals AS (
         coalesce(list(rank ORDER BY rank) FILTER (
             rank IS NOT NULL AND coalesce(stake_ns >= $min_cost_share * step_ns, true)
         ), []) AS ranks,
-        arg_max_null(rank, (cost_ns IS NOT NULL, coalesce(stake_ns, 0), -rank)) AS worst_rank,
+        -- Rounded, so that the order in which threads add up does not choose between equal ranks.
+        arg_max_null(rank, (cost_ns IS NOT NULL, coalesce(round(stake_ns, 2), 0), -rank)) AS worst_rank,
         count(cost_ns) > 0 AS is_priced,
         count(stake_ns) > 0 AS has_stake,
         -- A row without a rank speaks for the job.
@@ -48,7 +49,7 @@ words AS (
     INNER JOIN totals USING (rule)
     WHERE rank IS NOT DISTINCT FROM worst_rank
     QUALIFY row_number() OVER (
-        PARTITION BY rule ORDER BY coalesce(cost_ns, bound_ns) DESC NULLS LAST, title, evidence
+        PARTITION BY rule ORDER BY round(coalesce(cost_ns, bound_ns), 2) DESC NULLS LAST, title, evidence
     ) = 1
 ),
 priced AS (

@@ -66,6 +66,14 @@ preceded AS MATERIALIZED (
     FROM gaps
     INNER JOIN finishes AS own ON own.rank = gaps.rank AND own.operation = gaps.operation - 1
 ),
+-- Ranks may finish in the same nanosecond. Then the lowest of each stage stands for it.
+finishers AS MATERIALIZED (
+    SELECT op_key, end_ns, min(rank) AS rank, arg_min(operation, rank) AS operation
+    FROM finishes
+    SEMI JOIN preceded USING (op_key)
+    INNER JOIN ranks USING (rank)
+    GROUP BY op_key, end_ns, stage
+),
 candidates AS (
     SELECT rank, operation, last_ready.rank AS waited_for, last_ready.operation AS awaited_operation,
         'start' AS awaited_event, last_ready.free_ns, is_partner
@@ -74,8 +82,9 @@ candidates AS (
     -- Or the gap ended just as another rank finished the operation that came before it.
     SELECT gaps.rank, gaps.operation, others.rank, others.operation, 'end', others.end_ns, false
     FROM preceded AS gaps
-    ASOF JOIN (FROM finishes SEMI JOIN preceded USING (op_key)) AS others
-        ON others.op_key = gaps.op_key AND others.end_ns <= gaps.aligned_ns + 3 * gaps.error_ns
+    ASOF JOIN (SELECT DISTINCT op_key, end_ns FROM finishers) AS latest
+        ON latest.op_key = gaps.op_key AND latest.end_ns <= gaps.aligned_ns + 3 * gaps.error_ns
+    INNER JOIN finishers AS others ON others.op_key = latest.op_key AND others.end_ns = latest.end_ns
     WHERE gaps.aligned_ns - others.end_ns <= greatest(slack_ns, 0.05 * idle_ns)
 ),
 memberships AS (

@@ -1,4 +1,4 @@
-"""Analyses a job on Dask workers that share only a network, undisturbed and then while three are lost.
+"""Analyses a job on Dask workers that share only a network, undisturbed and then while six are lost.
 
     python -m tests.benchmarks.lost_workers [--ranks 48] [--latency-ms 20]
 
@@ -28,11 +28,12 @@ from tests.lake.jobs import tables_of
 from tests.lake.servers import Proxy, http_server, running, s3_server, wait_for
 
 SCHEDULER, S3, PREFECT = "10.0.0.1", "10.0.0.2", "10.0.0.3"
-WORKERS = ("10.0.0.11", "10.0.0.12", "10.0.0.13", "10.0.0.14")
+WORKERS = tuple(f"10.0.0.{number}" for number in range(11, 18))
 DASK = [sys.executable, "-m", "dask"]
-_BATCHES = 12
+_BATCHES = 24
 # By then a worker has finished one batch, and staged some tables of the next.
 _FILES_OF_SECOND_BATCH = 5
+_PIECES_BEFORE_MISHAP = 3
 
 
 class SlowProxy(Proxy):
@@ -42,21 +43,26 @@ class SlowProxy(Proxy):
 
 
 class Writes:
-    """What the workers stage. `mishaps` has, by address, what befalls one in the middle of a batch."""
+    """What the workers stage. By address, what befalls one in the middle of a batch or of a piece."""
 
-    def __init__(self, mishaps):
-        self.mishaps, self.paths, self._since_first_batch = dict(mishaps), Counter(), {}
+    def __init__(self, in_batch=(), in_piece=()):
+        self.in_batch, self.in_piece = dict(in_batch), dict(in_piece)
+        self.paths, self.pieces, self._since_first_batch = Counter(), Counter(), {}
 
     def __call__(self, address, path):
         if address not in WORKERS:
             return
         self.paths[path] += 1
-        if address in self._since_first_batch:
+        if "-piece" in path:
+            self.pieces[address] += 1
+            if self.pieces[address] == _PIECES_BEFORE_MISHAP and address in self.in_piece:
+                self.in_piece.pop(address)()
+        elif address in self._since_first_batch:
             self._since_first_batch[address] += 1
         elif path.endswith(".json"):
             self._since_first_batch[address] = 0
-        if self._since_first_batch.get(address) == _FILES_OF_SECOND_BATCH and address in self.mishaps:
-            self.mishaps.pop(address)()
+        if self._since_first_batch.get(address) == _FILES_OF_SECOND_BATCH and address in self.in_batch:
+            self.in_batch.pop(address)()
 
 
 def start_servers(stack, scratch, latency_ms):
@@ -64,7 +70,7 @@ def start_servers(stack, scratch, latency_ms):
     endpoint, _ = stack.enter_context(s3_server(scratch))
     proxy = stack.enter_context(http_server(SlowProxy, S3))
     proxy.upstream, proxy.fault = endpoint, lambda *_: time.sleep(latency_ms / 1000)
-    proxy.on_write = Writes({})
+    proxy.on_write = Writes()
     prefect = stack.enter_context(running(prefect_command(PREFECT, 4200), scratch / "prefect.log"))
     command = [*DASK, "scheduler", "--host", SCHEDULER, "--no-dashboard"]
     stack.enter_context(running(command, scratch / "scheduler.log"))
@@ -85,7 +91,7 @@ def start_worker(stack, scratch, address):
 
 
 def unplug_until_dropped(machine, client):
-    """It comes back once its batch has gone to another, and may then go on writing."""
+    """It comes back once its task has gone to another, and may then go on writing."""
 
     def plug_in():
         wait_for(lambda: not any(machine.address in each for each in client.nthreads()))
@@ -95,19 +101,29 @@ def unplug_until_dropped(machine, client):
     threading.Thread(target=plug_in, daemon=True).start()
 
 
-def analyse(name, proxy, mishaps):
+def mishaps(workers, client):
+    (doomed, process), (unplugged, _), (unrouted, _) = workers
+    return {
+        doomed.address: process.kill,
+        unplugged.address: lambda: unplug_until_dropped(unplugged, client),
+        unrouted.address: lambda: unrouted.lose_route_to(S3, PREFECT),
+    }
+
+
+def analyse(name, proxy, writes):
     """Gives the lake's tables, and its files without the token of their writer."""
-    lake, writes, start = f"s3://bench/{name}", Writes(mishaps), time.monotonic()
+    lake, start = f"s3://bench/{name}", time.monotonic()
     proxy.on_write = writes
-    status = subprocess.call([sys.executable, "-m", "ranklake", "analyze", SOURCE, "--lake", lake])
+    status = subprocess.call([sys.executable, "-m", "tests.fanning", "analyze", SOURCE, "--lake", lake])
     finished = sum(count for path, count in writes.paths.items() if path.endswith(".json"))
     print(
         f"{name}: status {status} after {time.monotonic() - start:.0f} s. Workers finished {finished} "
-        f"batches, and wrote {sum(count > 1 for count in writes.paths.values())} files twice.",
+        f"batches and {writes.pieces.total()} pieces, and wrote "
+        f"{sum(count > 1 for count in writes.paths.values())} files twice.",
         flush=True,
     )
-    if status or writes.mishaps:
-        sys.exit("the analysis failed" if status else f"nothing befell {', '.join(writes.mishaps)}")
+    if (spared := [*writes.in_batch, *writes.in_piece]) or status:
+        sys.exit("the analysis failed" if status else f"nothing befell {', '.join(spared)}")
     files = sorted(re.sub("-[0-9a-f]{12}", "", path) for path in Storage.at(lake).find(""))
     return tables_of(lake) | {"the list of files": files}
 
@@ -123,17 +139,14 @@ def main():
         os.environ.update(TMPDIR=str(scratch), HOME=str(scratch), PREFECT_HOME=str(scratch / "prefect"))
         os.environ.update(RANKLAKE_WORKERS=str(_BATCHES), RANKLAKE_CONVERT__MIN_BATCH_MB="0")
         proxy = start_servers(stack, scratch, options.latency_ms)
-        (_, killed), (unplugged, _), (unrouted, _), _ = [start_worker(stack, scratch, a) for a in WORKERS]
+        workers = [start_worker(stack, scratch, address) for address in WORKERS]
         truth = fill_bucket(small_job(options.ranks, "kineto"), scratch)
         client = stack.enter_context(Client(os.environ["RANKLAKE_SERVICE__DASK_SCHEDULER"]))
         client.wait_for_workers(len(WORKERS), timeout=240)
-        expected = analyse("undisturbed", proxy, {})
-        mishaps = {
-            WORKERS[0]: killed.kill,
-            unplugged.address: lambda: unplug_until_dropped(unplugged, client),
-            unrouted.address: lambda: unrouted.lose_route_to(S3, PREFECT),
-        }
-        found = analyse("disturbed", proxy, mishaps)
+        expected = analyse("undisturbed", proxy, Writes())
+        found = analyse(
+            "disturbed", proxy, Writes(mishaps(workers[:3], client), mishaps(workers[3:6], client))
+        )
         if differing := [name for name in expected if found[name] != expected[name]]:
             sys.exit(f"the lakes differ in {', '.join(differing)}")
         print(

@@ -111,3 +111,24 @@ def test_a_ring_that_logs_only_one_end_of_each_link_gets_the_other():
     assert tables.rows("_message_peers", "event_id, peer_rank") == [
         *[(10, 1), (10, 2), (11, 0), (11, 2), (12, 0), (12, 1)]
     ]
+
+
+@pytest.mark.parametrize("stages", [[0, 0, 1], [0, 1, 0]])
+def test_of_two_ranks_that_finish_together_a_gap_waited_for_the_one_of_its_stage(stages):
+    """Rank 0 ends its part at 10 ms, the others at 30, and only then does rank 0 go on."""
+    ms, tables = 10**6, Given().given("ranks", rank=[0, 1, 2], stage=stages)
+    tables.given("runs", world_size=3, ranks_usable=3).given("groups", group_id=["a", "b"], size=2)
+    tables.given("group_members", rank=[0, 1, 2], group_id=["ab"[stage] for stage in stages])
+    tables.given(
+        "_aligned_operations",
+        rank=[0, 1, 2, 0],
+        operation=[0, 0, 0, 1],
+        aligned_ns=[0, 0, 0, 30 * ms],
+        duration_ns=[10 * ms, 30 * ms, 30 * ms, ms],
+        idle_ns=[0, 0, 0, 20 * ms],
+        follows_long_gap=[False, False, False, True],
+        after=[None, None, None, [0]],
+        closer=["reduce", "reduce", "reduce", "update"],
+        **dict.fromkeys(["step", "reference_rank", "error_ns", "closer_remaining"], 0),
+    )
+    assert tables.rows("_untraced_waits", "rank, waited_for, wait_ns") == [(0, stages.index(0, 1), 20 * ms)]

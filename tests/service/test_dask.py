@@ -9,6 +9,7 @@ import pytest
 from ranklake.conf.loading import load_settings
 from ranklake.tasks.lake.attempt import Attempt
 from ranklake.tasks.storage.failures import OutageError
+from tests.fanning import as_if_large
 from tests.lake.fixtures import write_poison
 from tests.lake.jobs import tables_of
 from tests.lake.servers import running, wait_for
@@ -67,11 +68,13 @@ def test_a_dask_worker_killed_midway_changes_no_table(
     lake = tmp_path / "lake"
     poison = write_poison(tmp_path / "poison", "rank3.json", victim="os.getppid()", once=True)
     with worker_of(scheduler, tmp_path, poison) as one, worker_of(scheduler, tmp_path, poison) as other:
-        assert cli("analyze", reference.job, "--lake", lake).returncode == 0
+        with as_if_large(2, only={"_comms", "_matches", "collective_waits"}):
+            assert cli("analyze", reference.job, "--lake", lake).returncode == 0
         assert {one.poll(), other.poll()} == {None, -9}
     assert tables_of(lake) == reference.tables
     assert not list(lake.glob("_staging/*/*"))
-    assert {"convert ranks 0-1", "convert ranks 2-3"} <= {task["name"] for task in api.task_runs(lake, 2)}
+    names = {task["name"] for task in api.task_runs(lake, 2)}
+    assert {"convert ranks 0-1", "convert ranks 2-3", "build _comms 2 of 2"} <= names
     assert wait_for(lambda: not list(tmp_path.glob("ranklake-*")), 60)
 
 
@@ -126,6 +129,9 @@ def test_the_batches_of_a_worker_that_cannot_reach_the_storage_go_to_the_others(
     assert [result() for result in start_on(2, list("abcd"), cut_off=[0])] == list("abcd")
     assert max(Counter(_TRIES).values()) == 1
     assert "cannot reach the storage" in capsys.readouterr().err
+    _TRIES.clear()
+    assert [result() for result in start_on(2, list("efgh"), cut_off=[0])] == list("efgh")
+    assert {worker for _, worker in _TRIES} == {1}  # later work is not given to it
 
 
 @pytest.mark.parametrize(("workers", "tries"), [(2, 2), (5, 3)])

@@ -9,6 +9,7 @@ import pytest
 
 from ranklake.tasks.storage.failures import OutageError
 from tests.conftest import free_port
+from tests.fanning import as_if_large
 from tests.lake.jobs import tables_of
 from tests.lake.servers import is_alive, wait_for
 
@@ -25,11 +26,16 @@ def test_the_flow_gives_the_lake_of_direct_and_publishes_the_report(
             raise errors.pop()
         return runner.convert_batch(conversion)
 
-    monkeypatch.setattr(runner, "open_workers", lambda *_: nullcontext(convert))
+    def open_workers(count, do):
+        return nullcontext(convert) if do is runner.convert_batch else worker.open_workers(count, do)
+
+    monkeypatch.setattr(runner, "open_workers", open_workers)
+    monkeypatch.setattr(runner, "count_piece_workers", lambda _: 1)
     monkeypatch.setattr(runner.convert_ranks, "retry_delay_seconds", 0)
     monkeypatch.setenv("RANKLAKE_SERVICE__WEBHOOK", "http://127.0.0.1:9/hunter2")
     lake = tmp_path / "lake"
-    assert cli("analyze", reference.job, "--lake", lake).returncode == 0
+    with as_if_large(2, only={"collective_waits"}):
+        assert cli("analyze", reference.job, "--lake", lake).returncode == 0
     assert tables_of(lake) == reference.tables
     (run,) = [run for run in api.flow_runs("ranklake-analyze") if str(lake) in str(run["parameters"])]
     assert run["state_type"] == "COMPLETED"
@@ -43,6 +49,9 @@ def test_the_flow_gives_the_lake_of_direct_and_publishes_the_report(
         "convert ranks 2-3": 1,  # a crash halves the batch
         "convert ranks 2-2": 1,
         "convert ranks 3-3": 1,
+    }
+    assert {"build collective_waits 1 of 2", "build collective_waits 2 of 2"} <= {
+        task["name"] for task in tasks
     }
     assert any(task["name"].startswith("discover-") for task in tasks)
 
