@@ -197,7 +197,7 @@ def test_throughput_needs_a_size_and_a_training_step(world_size, steps, rate):
     models = Models(stated_tokens_per_step=2000).given("_job", world_size=world_size, ranks_found=1)
     models.given("step_time", rank=0, step_ns=500_000_000, is_whole=True, is_intact=True, **steps)
     for table in ("_comms", "_matches"):
-        models.given(table, {"rank": "INTEGER", "event_id": "BIGINT"})
+        models.given(table, {"rank": "INTEGER", "event_id": "BIGINT", "op": "VARCHAR"})
     assert models.rows("runs", "tokens_per_s_per_device") == [(rate,)]
 
 
