@@ -125,7 +125,13 @@ def analyse(name, proxy, writes):
     if (spared := [*writes.in_batch, *writes.in_piece]) or status:
         sys.exit("the analysis failed" if status else f"nothing befell {', '.join(spared)}")
     files = sorted(re.sub("-[0-9a-f]{12}", "", path) for path in Storage.at(lake).find(""))
-    return tables_of(lake) | {"the list of files": files}
+    tables = {name: sorted(map(to_nine_digits, rows)) for name, rows in tables_of(lake).items()}
+    return tables | {"the list of files": files}
+
+
+def to_nine_digits(row):
+    """The last ones depend on the order in which threads add up."""
+    return re.sub(r"\d+\.\d{6,}", lambda number: f"{float(number[0]):.9g}", row)
 
 
 def main():

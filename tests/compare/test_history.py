@@ -58,6 +58,7 @@ def verdicts(lake):
     return {row[0]: row[3] for row in cells}
 
 
+@pytest.mark.slow
 def test_no_verdict_of_the_index_outlives_a_pin_or_a_new_analysis_of_its_baseline(cli, own_lake, tmp_path):
     render_index(str(own_lake))
     assert verdicts(own_lake) == {

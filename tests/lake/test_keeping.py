@@ -98,6 +98,7 @@ def test_expired_ranks_keep_their_rows_until_the_user_replaces_the_run(reference
     assert_glob_equals_views(lake)
 
 
+@pytest.mark.slow
 def test_ranks_of_an_older_release_are_kept_with_null_for_what_it_did_not_write(reference, job, lake):
     path = lake / "_manifests/run=job/000001.json"
     manifest = json.loads(path.read_text())

@@ -2,6 +2,8 @@ import base64
 import re
 import zlib
 
+import pytest
+
 from tests.report.handmade import HOSTILE_HOST, HOSTILE_KERNEL, MS, rendered, runs_row, stored, write_run
 
 PRESS_EVERY_BUTTON = """(async () => {
@@ -56,6 +58,7 @@ def test_a_report_draws_offline_and_its_names_stay_text(browser, pair):
     assert_legible(browser)
 
 
+@pytest.mark.slow
 def test_crowded_charts_stay_legible_and_bars_print_without_backgrounds(browser, tmp_path):
     """A slow host among 16, and three roofs a few percent apart."""
     ranks, slow = list(range(512)), list(range(64, 96))

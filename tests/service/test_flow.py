@@ -80,6 +80,7 @@ def test_a_server_that_does_not_answer_is_said_so(reference, lake, cli):
 
 
 @pytest.mark.xdist_group("prefect_url")  # whose server then finds the database migrated
+@pytest.mark.slow
 def test_the_embedded_server_starts_once_and_ends_with_the_command(reference, tmp_path, batches_of_two):
     command = [sys.executable, "-m", "ranklake", "analyze", reference.job, "--lake", tmp_path / "lake"]
     servers = set()

@@ -13,9 +13,9 @@ WITH by_rank AS (
     SELECT
         type,
         rank,
-        sum(calls) / min(all_steps) AS calls,
+        min(all_steps) AS all_steps,
+        sum(calls) AS calls,
         sum(total_ns) AS total_ns,
-        sum(total_ns) / min(all_steps) AS time_ns,
         sum(total_ns) / min(steps) AS own_ns,
         min(min_ns) AS min_ns,
         max(max_ns) AS max_ns
@@ -25,9 +25,9 @@ WITH by_rank AS (
 types AS (
     SELECT
         type,
-        sum(calls) AS calls,
+        sum(calls) / min(all_steps) AS calls,
         sum(total_ns) AS total_ns,
-        sum(time_ns) AS time_ns,
+        sum(total_ns) / min(all_steps) AS time_ns,
         min(min_ns) AS min_ns,
         max(max_ns) AS max_ns,
         arg_max(rank, (own_ns, -rank)) AS heaviest_rank
