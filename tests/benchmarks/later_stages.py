@@ -32,11 +32,11 @@ class TimingRunner(direct.DirectRunner):
     @contextmanager
     def piece_workers(self, request):
         self.start = time.perf_counter(), time.process_time()
-        with patch.object(direct, "count_piece_workers", lambda _: self.workers):
-            with super().piece_workers(request) as start:
-                yield start
-                children = psutil.Process().children()
-                self.figures["workers' CPU s"] = sum(sum(each.cpu_times()[:2]) for each in children)
+        counting = patch.object(direct, "count_piece_workers", lambda _: self.workers)
+        with counting, super().piece_workers(request) as start:
+            yield start
+            children = psutil.Process().children()
+            self.figures["workers' CPU s"] = sum(sum(each.cpu_times()[:2]) for each in children)
 
     @contextmanager
     def in_replay(self):
@@ -79,8 +79,7 @@ def main():
     for workers, measured in rounds.items():
         medians = (f"{name} {median(each[name] for each in measured):.0f}" for name in measured[0])
         print(f"Median with {workers} workers: {', '.join(medians)}")
-    for who, name in ((resource.RUSAGE_SELF, "The flow"), (resource.RUSAGE_CHILDREN, "A worker")):
-        print(f"{name} took at most {resource.getrusage(who).ru_maxrss / 1e6:.1f} GB.")
+    print(f"The flow took at most {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB.")
 
 
 if __name__ == "__main__":
