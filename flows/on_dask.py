@@ -3,8 +3,9 @@
 import multiprocessing
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -12,12 +13,12 @@ from typing import Any
 import loky
 from dask.base import annotate
 from distributed import KilledWorker, get_worker
+from distributed.client import ClosedClientError
 from prefect.settings import PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED, temporary_settings
 from prefect_dask.task_runners import DaskTaskRunner
 
 from ranklake.conf.service import Service
 from ranklake.flows.worker import Work, WorkerDiedError, open_workers
-from ranklake.tasks.errors import RanklakeError
 from ranklake.tasks.ingest.convert.batch import convert_batch
 from ranklake.tasks.lake.manifest import BatchRecord
 from ranklake.tasks.lake.piece_task import PieceTask, build_piece
@@ -45,6 +46,15 @@ def do_on_dask(work: Work) -> BatchRecord | TableParts:
         return convert(work)
 
 
+@contextmanager
+def _loss_as_outage() -> Iterator[None]:
+    """An outage keeps the converted batches for the next analysis."""
+    try:
+        yield
+    except (OSError, CancelledError, ClosedClientError) as error:
+        raise OutageError(f"lost {_SCHEDULER}: {describe(error)}") from None
+
+
 @dataclass(eq=False)
 class _Task:
     submit: Callable[[], list[Any]]
@@ -63,13 +73,14 @@ class Cluster(DaskTaskRunner):
         try:
             self._dask: Any = self.client
         except (OSError, ValueError) as error:
-            raise RanklakeError(f"cannot reach {_SCHEDULER}: {error}") from None
+            raise OutageError(f"cannot reach {_SCHEDULER}: {error}") from None
 
     def start(self, submit: Submit[Work], works: list[Work]) -> list[Callable[[], Any]]:
         tasks = [_Task(partial(submit, [each])) for each in works]
-        only_on = self._sound_workers() if self._without_storage else None
-        for task in tasks:
-            self._send(task, only_on)
+        with _loss_as_outage():
+            only_on = self._sound_workers() if self._without_storage else None
+            for task in tasks:
+                self._send(task, only_on)
         self._unfinished += tasks
         return [partial(self._result_of, task) for task in tasks]
 
@@ -83,12 +94,9 @@ class Cluster(DaskTaskRunner):
         task.on_dask, task.only_on = future.wrapped_future, only_on
 
     def _result_of(self, task: _Task) -> Any:
-        """An outage keeps the converted batches for the next analysis."""
-        try:
+        with _loss_as_outage():
             while not task.outcome.done():
                 self._look_after_all()
-        except (OSError, CancelledError) as error:
-            raise OutageError(f"lost {_SCHEDULER}: {describe(error)}") from None
         return task.outcome.result()
 
     def _look_after_all(self) -> None:

@@ -152,3 +152,12 @@ def test_no_worker_keeps_a_result_that_would_be_lost_with_it(start_on, scheduler
     held, (slow, quick) = [], start_on(2, ["slow", "quick"])
     threading.Thread(target=end_once_the_other_is_fetched).start()
     assert (slow(), quick(), held) == ("slow", "quick", [True])
+
+
+def test_a_scheduler_that_is_lost_between_two_models_is_an_outage_and_so_keeps_the_batches(scheduler):
+    from ranklake.flows.on_dask import Cluster
+
+    with Cluster(load_settings().service) as cluster:
+        cluster.client.close()  # as Dask does when it cannot reconnect
+        with pytest.raises(OutageError, match="lost the Dask scheduler"):
+            cluster.start(lambda one: [cluster.client.submit(abs, *one)], [1])
