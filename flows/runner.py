@@ -25,24 +25,21 @@ from ranklake.tasks.lake.piece_task import build_piece
 from ranklake.tasks.request import Request
 from ranklake.tasks.storage.failures import OutageError
 
-_mapped_task = partial(
-    task,
+
+@task(
+    name="convert",
+    task_run_name="convert {name}",
     retries=3,
     retry_delay_seconds=5,
     retry_condition_fn=lambda _task, _run, state: isinstance(state.data, OutageError),
     cache_policy=NO_CACHE,
     persist_result=False,
 )
-
-
-@_mapped_task(name="convert", task_run_name="convert {name}")
 def convert_ranks(name: str, do: Callable[[], object]) -> object:
     return do()
 
 
-@_mapped_task(name="build", task_run_name="build {name}")
-def build_pieces(name: str, do: Callable[[], object]) -> object:
-    return do()
+build_pieces = convert_ranks.with_options(name="build", task_run_name="build {name}")
 
 
 class PrefectRunner:

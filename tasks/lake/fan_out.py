@@ -31,8 +31,10 @@ class _Extent(NamedTuple):
     has_null: bool
 
     def overlaps(self, keys: Range) -> bool:
-        if self.least is None or (self.has_null and keys.start is None):
-            return self.has_null and keys.start is None
+        if self.has_null and keys.start is None:
+            return True
+        if self.least is None:
+            return False
         is_before = keys.start is not None and self.greatest < keys.start  # type: ignore[operator]
         return not is_before and (keys.stop is None or self.least < keys.stop)  # type: ignore[operator]
 
@@ -106,9 +108,8 @@ class FanOut:
         if not model.columns:
             workspace.attach_parts(model.name, parts)
             self._working[model.name] = parts
-        elif (
-            count_rows(workspace.connection, files) < ROWS_PER_TASK
-        ):  # a summary stays one file, in its order
+        elif count_rows(workspace.connection, files) < ROWS_PER_TASK:
+            # A summary stays one file, in its order.
             workspace.run_model(replace(model, query=f"FROM {files}", split=()))
         else:
             workspace.adopt(model, parts)

@@ -53,9 +53,8 @@ def measure(request, workers):
             run_model(workspace, model)
 
     with (
-        patch(
-            "ranklake.tasks.analysis.changes.code_digest", lambda *_: uuid.uuid4().hex
-        ),  # only batches stay
+        # As after an upgrade: the batches are reused, and all else is done again.
+        patch("ranklake.tasks.analysis.changes.code_digest", lambda *_: uuid.uuid4().hex),
         patch.object(Workspace, "run_model", run_timed),
         patch.object(steps, "replay_causes", runner.in_replay()(steps.replay_causes)),
     ):

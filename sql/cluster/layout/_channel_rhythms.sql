@@ -20,19 +20,20 @@ places AS (
         SELECT *, sum(busy_ns) OVER (PARTITION BY rank, step ORDER BY segment) AS so_far_ns FROM compute
     ) AS before ON judged.rank = before.rank AND judged.step = before.step AND judged.segment > before.segment
 ),
+pairs AS (
+    SELECT
+        channel, rank, step,
+        count(*) = 2 AND min(computed_ns) = max(computed_ns)
+            AND (min(event_id) = max(event_id) OR count(segment) = 2) AS is_together
+    FROM places
+    WHERE is_send IS NOT NULL
+    GROUP BY channel, rank, step, nth
+),
 paired AS (
     -- A rank's best step counts: one lost event shifts the pairs after it.
-    SELECT channel, rank, max(avg(is_together::INTEGER)) OVER (PARTITION BY channel, rank) AS paired_share
-    FROM (
-        SELECT
-            channel, rank, step,
-            count(*) = 2 AND min(computed_ns) = max(computed_ns)
-                AND (min(event_id) = max(event_id) OR count(segment) = 2) AS is_together
-        FROM places
-        WHERE is_send IS NOT NULL
-        GROUP BY channel, rank, step, nth
-    )
-    GROUP BY channel, rank, step
+    SELECT channel, rank, max(share) AS paired_share
+    FROM (SELECT channel, rank, avg(is_together::INTEGER) AS share FROM pairs GROUP BY channel, rank, step)
+    GROUP BY channel, rank
 ),
 openings AS (
     SELECT channel, rank, max(events) AS events,
@@ -45,4 +46,4 @@ openings AS (
     INNER JOIN (SELECT rank, step, sum(busy_ns) AS busy_ns FROM compute GROUP BY ALL) USING (rank, step)
     GROUP BY channel, rank
 )
-FROM (SELECT DISTINCT * FROM paired) FULL JOIN openings USING (channel, rank)
+FROM paired FULL JOIN openings USING (channel, rank)

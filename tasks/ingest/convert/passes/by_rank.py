@@ -21,6 +21,7 @@ from ranklake.tasks.ingest.convert.passes.arrays import (
 )
 from ranklake.tasks.ingest.convert.passes.frames import as_frame, as_rows, fetch, open_outputs
 from ranklake.tasks.lake.engine import Connection
+from ranklake.tasks.lake.pieces import count_rows
 from ranklake.tasks.lake.workspace import Workspace
 
 Columns = Mapping[str, Any]
@@ -117,7 +118,7 @@ def _is_sorted(*keys: Array) -> bool:
 
 def _rank_ranges(connection: Connection, table: str, by: str) -> list[str]:
     """Conditions that share out the ranks, so that few rows are in memory at once."""
-    if connection.execute(f"SELECT count(*) FROM {table}").fetchall()[0][0] <= ROWS_AT_ONCE:
+    if count_rows(connection, table) <= ROWS_AT_ONCE:
         return [""]
     firsts, held = [-NEVER], 0
     for key, rows in connection.execute(
